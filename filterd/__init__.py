@@ -1,0 +1,1 @@
+"""A spam-filtering SMTP proxy that learns from each correction at once."""

@@ -1,0 +1,15 @@
+"""Failures that a person can act on. Each message is one line that names the cause."""
+
+
+class FilterdError(Exception):
+    exit_code = 1
+
+
+class ConfigError(FilterdError):
+    """A setting is misspelt, or its value cannot work."""
+
+
+class Unavailable(FilterdError):
+    """Nothing was changed, and the same request may work later."""
+
+    exit_code = 75  # EX_TEMPFAIL

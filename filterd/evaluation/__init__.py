@@ -1,0 +1,1 @@
+"""Measuring accuracy: corpora, replays, measures and reports."""
