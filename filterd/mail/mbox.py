@@ -14,7 +14,7 @@ _OVERLAP_BYTES = 2048  # more than a separator and what is checked after it
 _END = rb"(?:\r\n?+|\n)"
 _FIELD = rb"(?:>From |[A-Za-z][\w.-]{0,100}:)"
 _DATED = rb"[^\r\n]{0,320}? \w{3} +\w{3} +\d\d? +\d\d?:\d\d[^\r\n]{0,16} \d{4}[^\r\n]{0,40}" + _END
-_TIMED = rb"\S{1,320} [^\r\n]{0,30}\d\d:\d\d:\d\d[^\r\n]{0,20}" + _END
+_TIMED = rb"\S{1,320} [^\r\n]{0,30}\d:\d\d?:\d\d[^\r\n]{0,20}" + _END
 _BARE = rb"(?:-|MAILER-DAEMON|[^\s@]{1,64}@\S{1,255})? *" + _END
 _ENVELOPE = rb"(?:%s|%s|%s)" % (_DATED, _TIMED, _BARE)
 _OPENING = re.compile(rb"[\r\n]{0,8}(From (?:%s(?=(%s))|%s))" % (_ENVELOPE, _FIELD, _DATED))
