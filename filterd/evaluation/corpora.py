@@ -66,8 +66,6 @@ def _indexed(index: str, on_error: OnError) -> Iterator[Example]:
             raise FilterdError(f"{where}: expected 'spam data/00001' or the like: {line[:80]!r}")
         label, name = _label(fields[0]), fields[1].replace("\\", "/")
         path = os.path.join(os.path.dirname(index), name)
-        if os.path.isfile(path) and not os.path.getsize(path):
-            reader.skip(path, "the file is empty")
         yield from (Example(label, mail) for mail in reader.file(path, single=True))
 
 

@@ -1,7 +1,7 @@
 """The messages in one file or pipe, whichever program or editor saved it.
 
-What cannot be read, is plainly not mail or text, or is over the size limit, is named through
-`on_error` with the cause, and skipped.
+What cannot be read, is empty, is plainly not mail or text, or is over the size limit, is named
+through `on_error` with the cause, and skipped.
 """
 
 import codecs
@@ -36,6 +36,7 @@ _WIDE_TEXT = {
     "utf-16-be": re.compile(rb"(?:\0[\t-~]){4}"),
 }
 _HEADER = re.compile(rb"[A-Za-z][\w-]*:[ \t]|From ")
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _EMLX_LENGTH = re.compile(rb"(\d{1,10}) *\n")
 
 
@@ -86,7 +87,7 @@ class FileReader:
             start, end = start + length.end(), min(end, start + length.end() + int(length[1]))
         envelope = mbox.first_envelope(head)
         if start == end:
-            return
+            raise FilterdError("empty, so there is no mail to read")
         if envelope is None or single:
             _refuse_large(end - start)
             yield Stored(path, spool, start + (envelope or 0), end, envelope is not None)
@@ -128,7 +129,9 @@ def _refuse_binary(head: bytes) -> None:
     for signatures, cause in _NOT_MAIL.items():
         if head.startswith(signatures):
             raise FilterdError(cause)
-    if b"\0" in head and not _HEADER.match(head.removeprefix(codecs.BOM_UTF8)):
+    has_header = _HEADER.match(head.removeprefix(codecs.BOM_UTF8))
+    # A stray NUL is found in text too. Even random bytes are one tenth control characters.
+    if b"\0" in head and not has_header and len(_CONTROL.findall(head)) > len(head) / 20:
         raise FilterdError("binary data, not mail or text")
 
 

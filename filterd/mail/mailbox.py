@@ -92,9 +92,16 @@ def _walk(root: str, reader: FileReader) -> Iterator[Stored]:
         subfolders = []
         for name in names:
             path = os.path.join(folder, name)
-            if os.path.isdir(path):
+            try:
+                status = os.stat(path)
+            except OSError as error:
+                reader.skip(path, error)
+                continue
+            if stat.S_ISDIR(status.st_mode):
                 if not (is_top and name == "tmp"):
                     subfolders.append((path, in_maildir))
+            elif stat.S_ISREG(status.st_mode) and not status.st_size:
+                continue  # an mbox with nothing in it
             # Outside cur and new, a Maildir holds its server's files: subscriptions, Sieve scripts.
             elif delivered or not in_maildir or name.lower().endswith((".eml", ".mbox", ".txt")):
                 yield from reader.file(path, single=delivered)
