@@ -15,3 +15,26 @@ class Verdict(msgspec.Struct, frozen=True):
 
 
 UNSCORED = Verdict("unscored")
+
+
+class Clue(msgspec.Struct):
+    token: str
+    counts: dict[str, float]  # by label
+    weight: float
+
+
+class Explanation(msgspec.Struct):
+    """The clues' weights and `prior` add up to `score`, the log-odds that the counts give."""
+
+    verdict: Kind
+    probability: float
+    score: float
+    prior: float
+    clues: list[Clue]
+    unknown_tokens: int
+    overruled_by: str  # why the verdict is not the one that the score gives, if it is not
+    category: str | None
+    category_probability: float | None
+    category_clues: list[Clue]
+    sender: str
+    subject: str

@@ -1,0 +1,1 @@
+"""Counts in, probability and clues out. Knows nothing of mail or SQL."""

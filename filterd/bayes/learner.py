@@ -1,0 +1,57 @@
+"""Per-token class counts, learned in proportion to surprise. docs/scoring.md has the formulas.
+
+Spam against ham is the two-class case of the same learner that sorts mail into categories.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNIT = 100  # counts are whole hundredths, so that a lesson can be taken back exactly
+HAM, SPAM = 0, 1
+
+_MARGIN = 5.0  # a message that is this far on its own side teaches nothing
+_USUAL_TOKENS = 300
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Learner:
+    smoothing: float
+    length_exponent: float
+    commonness_exponent: float  # how much less a token counts for being common
+    greatest_surprise: float
+
+    def support(self, counts: Floats) -> Floats:
+        """What each token (column) says for each class (row). Zero if it never saw that class."""
+        ratios = counts * np.float32(1 / (self.smoothing * UNIT))
+        support: Floats = np.log(ratios + 1)
+        if self.commonness_exponent:
+            support *= (ratios.sum(axis=0) + 1) ** np.float32(-self.commonness_exponent)
+        return support
+
+    def scale(self, tokens: int) -> float:
+        """Tokens repeat each other, so twice as many are less than twice the evidence."""
+        return math.pow(_USUAL_TOKENS / max(tokens, 1), self.length_exponent) / math.sqrt(
+            _USUAL_TOKENS
+        )
+
+    def surprise(self, lead: float) -> float:
+        """`lead` is the true class's score less its best rival's. A toss-up surprises by 1."""
+        return min(max(1 - lead / _MARGIN, 0.0), self.greatest_surprise)
+
+
+def lesson_weight(surprise: float, tokens: int) -> int:
+    """What each token's count gains. A short message has fewer tokens to carry its lesson."""
+    return round(UNIT * surprise * math.sqrt(_USUAL_TOKENS / (tokens + 20)))
+
+
+def strongest_passage(weights: NDArray[np.float64]) -> tuple[int, int, float]:
+    """The start, end and sum of the run of weights with the greatest sum."""
+    totals = weights.cumsum()
+    gains = totals - np.minimum.accumulate(totals)
+    last = int(gains.argmax())
+    return int(totals[: last + 1].argmin()) + 1, last + 1, float(gains[last])

@@ -1,0 +1,64 @@
+"""One database, opened: its model, and everything that reads or teaches it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from filterd.config.settings import Settings
+from filterd.engine import upkeep
+from filterd.engine.classifier import Classifier
+from filterd.engine.journal import Journal
+from filterd.engine.ledger import Ledger
+from filterd.engine.model import WritableModel
+from filterd.engine.silence import learn_from_silence
+from filterd.engine.teacher import Teacher
+from filterd.engine.users import Directory
+from filterd.store.database import Database
+from filterd.store.migrate import migrate
+
+
+class Engine:
+    """Safe on any thread. On SQLite, the caller must be the only process that has it open."""
+
+    def __init__(self, settings: Settings, model: WritableModel) -> None:
+        self.settings, self.model = settings, model
+        self.database = Database(settings.database)
+        try:
+            migrate(self.database)
+            self.ledger = Ledger(self.database, model)
+        except BaseException:
+            self.database.close()
+            raise
+        self.classifier = Classifier(model, settings)
+        self.directory = Directory(settings.users)
+        self.journal = Journal(self.ledger, settings.history)
+
+    @contextmanager
+    def teaching(self) -> Iterator[Teacher]:
+        """What is taught inside is on disk and in force at the end, or none of it is."""
+        with self.ledger.transaction() as transaction:
+            yield Teacher(transaction, self.settings.learning, time.time())
+
+    def tidy(self, keep_going: Callable[[], bool] = lambda: True) -> None:
+        """Work that waits for no one: silence, expiry and the caps."""
+        while keep_going():
+            with self.teaching() as teacher:
+                if not tidy_step(teacher, self.settings):
+                    return
+            time.sleep(0.001)  # lets a waiting correction take its turn
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def tidy_step(teacher: Teacher, settings: Settings) -> bool:
+    """Returns whether there is more to do."""
+    transaction, learning = teacher.transaction, settings.learning
+    return any(
+        [
+            learning.learn_from_silence and learn_from_silence(teacher),
+            upkeep.expire(transaction, settings.history, teacher.now),
+            upkeep.seal(transaction, learning),
+            upkeep.prune(transaction, learning),
+        ]
+    )

@@ -1,0 +1,182 @@
+"""Decide what a message teaches, to whom and how strongly.
+
+One lesson about spam, and one about categories, is in force for each message and teacher.
+"""
+
+import re
+from typing import Literal
+
+import numpy as np
+
+from filterd.bayes.learner import Floats, lesson_weight
+from filterd.config.settings import Learning
+from filterd.engine.classifier import category_scores
+from filterd.engine.model import SPAM_LABELS, Summary, is_category, token_keys
+from filterd.engine.transaction import Transaction
+from filterd.engine.weighing import CATEGORY_LEARNER, SPAM_LEARNER, allow_for_youth, weigh_spam
+from filterd.errors import FilterdError
+from filterd.store import counts, history, lessons, traffic
+from filterd.store.lessons import Lesson, Source
+from filterd.text import printable
+from filterd.tokens.extract import Extract
+from filterd.tokens.fields import TOKENISER_VERSION
+from filterd.tokens.hashing import Tokens, tokenise
+
+MAX_CATEGORIES = 100
+
+Taught = Literal["learned", "relearned", "known", "kept", "test"]
+
+_CATEGORY_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_LEAST_CORRECTION = 0.2  # even a correction that the model agrees with teaches a little
+_MOST_FROM_ONE_REPORT = 0.5
+_PERSONAL_LEAD = 5.0
+_MOST_DOUBLINGS = 6
+
+
+class Teacher:
+    def __init__(self, transaction: Transaction, settings: Learning, now: float) -> None:
+        self.transaction, self.settings, self.now = transaction, settings, now
+
+    def train(self, message: Extract, label: str, tokens: Tokens | None = None) -> Taught:
+        """From sorted mail. It never overrules a correction, and never pins a verdict."""
+        return self._teach(message, label, "train", "", tokens)
+
+    def correct(self, message: Extract, label: str, user: str = "") -> Taught:
+        if user and is_category(label):
+            raise FilterdError("categories belong to the whole site: leave out --user")
+        return self._teach(message, label, "correction", user, None)
+
+    def forget(self, identity: bytes, user: str = "") -> list[bool]:
+        """For each lesson, whether its counts were taken back. Without a user, everyone's go."""
+        found = self.transaction.lessons_about(identity)
+        return [self.transaction.take_back(each) for each in found if user in ("", each.teacher)]
+
+    def forget_user(self, user: str) -> list[bool]:
+        transaction = self.transaction
+        transaction.write_counts()
+        for group in counts.remove_scope(transaction.sql, user):
+            transaction.subtract(group)
+        history.remove_recipient(transaction.sql, user)
+        traffic.remove_notices(transaction.sql, user)
+        return [
+            transaction.take_back(lesson._replace(personal_weight=0))
+            for lesson in lessons.newest(transaction.sql, user)
+        ]
+
+    def record(
+        self,
+        message: Extract,
+        tokens: Tokens,
+        label: str,
+        source: Source,
+        influence: float,
+        *,
+        evidence: float | None = None,
+        user: str = "",
+        personal_weight: int = 0,
+    ) -> None:
+        lesson = Lesson(
+            id=0,
+            identity=message.identity,
+            label=label,
+            teacher=user,
+            source=source,
+            taught_at=self.now,
+            evidence=evidence,
+            influence=influence,
+            weight=lesson_weight(influence, len(tokens.hashes)),
+            personal_weight=personal_weight,
+            tokeniser=TOKENISER_VERSION,
+            sender=printable(message.sender),
+            subject=printable(message.subject),
+        )
+        self.transaction.add(lesson, tokens)
+
+    def _teach(
+        self, message: Extract, label: str, source: Source, user: str, tokens: Tokens | None
+    ) -> Taught:
+        if message.is_test:
+            return "test"
+        found = self.transaction.lessons_about(message.identity)
+        earlier = [each for each in found if is_category(each.label) == is_category(label)]
+        own = next((each for each in earlier if each.teacher == user), None)
+        if own and own.source in (source, "correction") and own.label == label:
+            return "known"
+        if own and own.source == "correction" and source == "train":
+            return "kept"
+        for each in earlier:
+            if each is own or each.source == "silence":
+                self.transaction.take_back(each)
+        tokens = tokens or tokenise(message.words)
+        if is_category(label):
+            self.record(message, tokens, label, source, self._category_surprise(tokens, label))
+        elif source == "train":
+            self._train_spam(message, tokens, label)
+        else:
+            self._correct_spam(message, tokens, label, user)
+        return "relearned" if own and own.label != label else "learned"
+
+    def _train_spam(self, message: Extract, tokens: Tokens, label: str) -> None:
+        summary = self.transaction.model.summary
+        evidence = weigh_spam(tokens, self.transaction.model.spam.lookup(tokens.hashes)).evidence
+        lead = evidence if label == "spam" else -evidence
+        influence = SPAM_LEARNER.surprise(lead) * summary.calibration.trust(lead)
+        factor, offset = allow_for_youth(summary.lessons)
+        self.record(message, tokens, label, "train", influence, evidence=evidence * factor + offset)
+
+    def _correct_spam(self, message: Extract, tokens: Tokens, label: str, user: str) -> None:
+        table = self.transaction.model.spam
+        shared = table.lookup(tokens.hashes)
+        influence = max(SPAM_LEARNER.surprise(spam_lead(tokens, shared, label)), _LEAST_CORRECTION)
+        personal_weight = 0
+        if user:
+            spent = lessons.influence_of_teacher(self.transaction.sql, user, self.now - history.DAY)
+            allowed = max(0.0, self.settings.user_daily_influence - spent)
+            influence = min(influence, _MOST_FROM_ONE_REPORT, allowed)
+            own = shared + table.lookup(token_keys(tokens.hashes, user))
+            personal_weight = _decisive_weight(tokens, own, label)
+        self.record(
+            message,
+            tokens,
+            label,
+            "correction",
+            influence,
+            user=user,
+            personal_weight=personal_weight,
+        )
+
+    def _category_surprise(self, tokens: Tokens, label: str) -> float:
+        model = self.transaction.model
+        if label not in model.summary.lessons:
+            _check_new_category(label, model.summary)
+            return CATEGORY_LEARNER.surprise(0)
+        scores = category_scores(tokens, model.categories.lookup(tokens.hashes), model.summary)
+        column = model.summary.column(label)
+        rival = np.delete(scores, column).max(initial=0)
+        return CATEGORY_LEARNER.surprise(float(max(scores[column], 0) - rival))
+
+
+def spam_lead(tokens: Tokens, counts: Floats, label: str) -> float:
+    evidence = weigh_spam(tokens, counts).evidence
+    return evidence if label == "spam" else -evidence
+
+
+def _decisive_weight(tokens: Tokens, counts: Floats, label: str) -> int:
+    """Enough that the user's next such message goes their way, whatever the site thinks."""
+    direction = np.array([[each == label] for each in SPAM_LABELS], np.float32)
+    weight = lesson_weight(1, len(tokens.hashes))
+    for _ in range(_MOST_DOUBLINGS):
+        if spam_lead(tokens, counts + weight * direction, label) >= _PERSONAL_LEAD:
+            break
+        weight *= 2
+    return weight
+
+
+def _check_new_category(name: str, summary: Summary) -> None:
+    if not _CATEGORY_NAME.fullmatch(name) or name.lower() in (*SPAM_LABELS, "unsure"):
+        raise FilterdError(
+            f"{name!r} cannot name a category: use up to 64 ASCII letters, digits, dots, dashes "
+            "and underscores, and not spam, ham or unsure"
+        )
+    if len(summary.categories) >= MAX_CATEGORIES:
+        raise FilterdError(f"cannot add {name}: the limit is {MAX_CATEGORIES} categories")

@@ -1,0 +1,22 @@
+"""One name for a person, whether it comes as a login or as a recipient."""
+
+from filterd.config.settings import Users
+from filterd.text import printable
+
+
+class Directory:
+    def __init__(self, settings: Users) -> None:
+        self._domain = settings.default_domain.lower()
+        self._aliases = {
+            self._plain(alias): self._plain(user) for alias, user in settings.aliases.items()
+        }
+
+    def user(self, address: str) -> str:
+        plain = self._plain(address)
+        return self._aliases.get(plain, plain)
+
+    def _plain(self, address: str) -> str:
+        address = printable(address).strip().strip("<>").lower().replace(" ", "_")
+        local, domain = address.rsplit("@", 1) if "@" in address else (address, self._domain)
+        local = local.partition("+")[0] or local
+        return f"{local}@{domain}" if local and domain else local

@@ -1,0 +1,1 @@
+"""All SQL. SQLite and PostgreSQL go through the same statements."""

@@ -1,0 +1,28 @@
+"""Single numbers that must change in step with the other tables. A missing one is zero."""
+
+from sqlalchemy import Connection, select
+
+from filterd.store.database import upsert
+from filterd.store.schema import counters
+
+SEQUENCE = "sequence"  # of the last transaction that changed the model
+LAST_LESSON = "last_lesson"
+SEALED_THROUGH = "sealed_through"  # the newest lesson that cannot be taken back
+PRUNED_THROUGH = "pruned_through"  # the top half of the hash that pruning looks at next
+HISTORY_BYTES = "history_bytes"
+SILENCE_THROUGH = "silence_through"  # milliseconds; older deliveries have had their turn
+
+_ALL = select(counters)
+
+
+def read(connection: Connection) -> dict[str, int]:
+    return {name: value for name, value in connection.execute(_ALL)}
+
+
+def add(connection: Connection, name: str, amount: int) -> None:
+    insert = upsert(connection, counters).values(name=name, value=amount)
+    connection.execute(
+        insert.on_conflict_do_update(
+            index_elements=["name"], set_={"value": counters.c.value + amount}
+        )
+    )

@@ -1,0 +1,144 @@
+"""The ledger of lessons in force, and how many there are for each label."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select
+
+from filterd.store.database import upsert
+from filterd.store.schema import labels, lesson_tokens, lessons
+
+Source = Literal["train", "correction", "silence"]
+
+
+class Lesson(NamedTuple):
+    id: int
+    identity: bytes
+    label: str
+    teacher: str  # a user, or empty for the site
+    source: Source
+    taught_at: float
+    evidence: float | None  # before it was learned; only where it is a fair sample of spam or ham
+    influence: float  # on the shared model, where 1 is a lesson about a toss-up
+    weight: int
+    personal_weight: int
+    tokeniser: int
+    sender: str
+    subject: str
+
+
+_INSERT, _INSERT_TOKENS = insert(lessons), insert(lesson_tokens)
+_BY_IDENTITY = select(lessons).where(lessons.c.identity == bindparam("identity"))
+_newest_first = lessons.c.id.desc()
+_is_correction = lessons.c.source == "correction"
+
+
+def add(connection: Connection, taught: Sequence[tuple[Lesson, NDArray[np.int64]]]) -> None:
+    connection.execute(_INSERT, [lesson._asdict() for lesson, _ in taught])
+    tokens = [
+        {"id": lesson.id, "hashes": hashes.astype("<i8").tobytes()}
+        for lesson, hashes in taught
+        if lesson.weight or lesson.personal_weight
+    ]
+    if tokens:
+        connection.execute(_INSERT_TOKENS, tokens)
+
+
+def remove(connection: Connection, lesson_id: int) -> NDArray[np.int64]:
+    """Returns the hashes that it taught: none, once it is sealed."""
+    connection.execute(delete(lessons).where(lessons.c.id == lesson_id))
+    statement = delete(lesson_tokens).where(lesson_tokens.c.id == lesson_id)
+    return np.frombuffer(
+        connection.scalar(statement.returning(lesson_tokens.c.hashes)) or b"", "<i8"
+    )
+
+
+def about(connection: Connection, identity: bytes) -> list[Lesson]:
+    return [Lesson(*row) for row in connection.execute(_BY_IDENTITY, {"identity": identity})]
+
+
+def newest(
+    connection: Connection,
+    teacher: str | None = None,
+    source: str | None = None,
+    limit: int | None = None,
+) -> list[Lesson]:
+    query = select(lessons).order_by(_newest_first).limit(limit)
+    if teacher is not None:
+        query = query.where(lessons.c.teacher == teacher)
+    if source is not None:
+        query = query.where(lessons.c.source == source)
+    return [Lesson(*row) for row in connection.execute(query)]
+
+
+def corrections(connection: Connection) -> Sequence[tuple[bytes, str, str]]:
+    """The identity, teacher and label of each."""
+    query = select(lessons.c.identity, lessons.c.teacher, lessons.c.label).where(_is_correction)
+    return connection.execute(query).tuples().all()
+
+
+def count_by_source(connection: Connection) -> dict[str, int]:
+    query = select(lessons.c.source, func.count()).group_by(lessons.c.source)
+    return {source: number for source, number in connection.execute(query)}
+
+
+def fair_sample(connection: Connection, size: int) -> Sequence[tuple[int, float, bool]]:
+    """Newest first: the number of each lesson, its evidence and whether it was spam."""
+    query = select(lessons.c.id, lessons.c.evidence, lessons.c.label == "spam")
+    query = query.where(lessons.c.evidence.is_not(None)).order_by(_newest_first).limit(size)
+    return connection.execute(query).tuples().all()
+
+
+def influence_of_teacher(connection: Connection, teacher: str, since: float) -> float:
+    return _influence(connection, lessons.c.teacher == teacher, since)
+
+
+def influence_of_silence(connection: Connection, since: float) -> float:
+    return _influence(connection, lessons.c.source == "silence", since)
+
+
+def count_influential_corrections(connection: Connection, since: float) -> int:
+    query = select(func.count()).where(
+        _is_correction,
+        lessons.c.taught_at > since,
+        lessons.c.influence > 0,
+        lessons.c.label.in_(["ham", "spam"]),
+    )
+    return connection.scalar(query) or 0
+
+
+def seal(connection: Connection, through: int) -> None:
+    connection.execute(delete(lesson_tokens).where(lesson_tokens.c.id <= through))
+
+
+def drop(connection: Connection, through: int, first_in_sample: int) -> list[Lesson]:
+    """Delete the record of old sealed lessons, except those that the calibration rests on."""
+    is_spare = or_(lessons.c.evidence.is_(None), lessons.c.id < first_in_sample)
+    statement = delete(lessons).where(lessons.c.id <= through, is_spare).returning(lessons)
+    return [Lesson(*row) for row in connection.execute(statement)]
+
+
+def read_labels(connection: Connection) -> dict[str, int]:
+    """The number of lessons for each, in the order that they were first taught."""
+    query = select(labels.c.name, labels.c.lessons).order_by(labels.c.position)
+    return {name: number for name, number in connection.execute(query)}
+
+
+def write_labels(connection: Connection, tallies: dict[str, int]) -> None:
+    statement = upsert(connection, labels)
+    connection.execute(
+        statement.on_conflict_do_update(
+            index_elements=["name"], set_={"lessons": statement.excluded.lessons}
+        ),
+        [
+            {"name": name, "position": position, "lessons": number}
+            for position, (name, number) in enumerate(tallies.items())
+        ],
+    )
+
+
+def _influence(connection: Connection, condition: ColumnElement[bool], since: float) -> float:
+    query = select(func.sum(lessons.c.influence)).where(condition, lessons.c.taught_at > since)
+    return connection.scalar(query) or 0.0

@@ -1,0 +1,58 @@
+"""Text to plain words: lower case, one spelling for characters that look alike, spaces between."""
+
+import re
+import string
+import unicodedata
+from functools import lru_cache
+
+_WORD_BYTES = (string.ascii_letters + string.digits + "$!%").encode() + bytes(range(128, 256))
+_TO_WORDS = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256)).lower()
+_NON_ASCII = re.compile(r"[^\x00-\x7f]{1,64}")
+_LOOK_ALIKES = dict(
+    zip(
+        "АВЕКМНОРСТУХЅІЈаеорсухѕіјһԁԛԝӏΑΒΕΖΗΙΚΜΝΟΡΤΥΧαικνορυıɑɡᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
+        "abekmhopctyxsijaeopcyxsijhdqwlabezhikmnoptyxaikvopuiagabcdeghijklmnoprstuvwyz",
+        strict=True,
+    )
+)
+_TO_LATIN = str.maketrans(_LOOK_ALIKES)
+# Scripts written without spaces, or with endings glued on. Each character is a word, so that word
+# pairs are character bigrams: Thai and Lao, kana, Han, Hangul.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]"
+)
+# Accents, variation selectors and fillers that draw nothing of their own.
+_DECORATION = re.compile("[\u0300-\u036f\u115f\u1160\u180b-\u180d\u20d0-\u20ff\ufe00-\ufe0f]")
+
+
+def fold(text: str) -> bytes:
+    """UTF-8 in which every byte is a space or part of a word."""
+    if not text.isascii():
+        text = _NON_ASCII.sub(lambda run: _fold_run(run[0]), text)
+    return text.encode().translate(_TO_WORDS)
+
+
+@lru_cache(4096)
+def _fold_run(run: str) -> str:
+    words = "".join(map(_fold_character, unicodedata.normalize("NFKC", run))).split(" ")
+    # A Russian or Greek word has letters of its own. A disguised Latin one has only look-alikes.
+    latin = (word.translate(_TO_LATIN) for word in words)
+    return " ".join(
+        (plain if plain.isascii() else word).casefold()
+        for word, plain in zip(words, latin, strict=True)
+    )
+
+
+@lru_cache(16384)
+def _fold_character(character: str) -> str:
+    category = unicodedata.category(character)
+    if character.isascii():
+        return character
+    if category == "Cf" or _DECORATION.match(character):
+        return ""
+    if category in ("So", "Sc") or _UNSPACED.match(character):
+        return f" {character} "
+    if category[0] not in "LMN":
+        return " "
+    base = unicodedata.normalize("NFD", character)[0]
+    return base if base.isascii() else character
