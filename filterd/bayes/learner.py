@@ -5,6 +5,7 @@ Spam against ham is the two-class case of the same learner that sorts mail into 
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,7 @@ def lesson_weight(surprise: float, tokens: int) -> int:
     return round(UNIT * surprise * math.sqrt(_USUAL_TOKENS / (tokens + 20)))
 
 
-def strongest_passage(weights: NDArray[np.float64]) -> tuple[int, int, float]:
+def strongest_passage(weights: NDArray[Any]) -> tuple[int, int, float]:
     """The start, end and sum of the run of weights with the greatest sum."""
     totals = weights.cumsum()
     gains = totals - np.minimum.accumulate(totals)

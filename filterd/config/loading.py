@@ -41,7 +41,11 @@ def load_settings(path: str | None = None, overrides: dict[str, Any] | None = No
         database = os.path.realpath(database)
     elif not database.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise ConfigError("database: give a file's path or a postgresql:// URL")
-    return msgspec.structs.replace(settings, database=database)
+    is_service = database.startswith(SYSTEM_STATE + "/") or (
+        os.environ.get("STATE_DIRECTORY") == SYSTEM_STATE
+    )
+    spool = settings.spool or (os.path.join(SYSTEM_STATE, "spool") if is_service else "")
+    return msgspec.structs.replace(settings, database=database, spool=spool)
 
 
 def state_folder() -> str:

@@ -47,6 +47,13 @@ class Engine:
                     return
             time.sleep(0.001)  # lets a waiting correction take its turn
 
+    def keep_to_caps(self) -> None:
+        """Bulk training must not outrun the caps, whether or not a daemon tidies up after it."""
+        learning = self.settings.learning
+        with self.ledger.transaction() as transaction:
+            while upkeep.seal(transaction, learning) or upkeep.prune(transaction, learning):
+                pass
+
     def close(self) -> None:
         self.database.close()
 

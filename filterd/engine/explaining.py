@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from filterd.bayes.learner import UNIT, Floats
 from filterd.engine.classifier import Classifier
-from filterd.engine.model import SPAM_LABELS
 from filterd.engine.weighing import weigh_categories
+from filterd.labels import SPAM_LABELS
 from filterd.tokens.extract import Extract
 from filterd.tokens.hashing import Tokens, tokenise
 from filterd.verdict import Clue, Explanation
@@ -54,6 +54,6 @@ def _clues(
 ) -> list[Clue]:
     """Every token that the model knows, the weightiest first."""
     order = np.argsort(-np.abs(weights), kind="stable")
-    known = order[counts.any(axis=0)[order]]
+    known = order[counts.sum(axis=0)[order] > 0]
     rows = zip(tokens.names(known), counts.T[known].tolist(), weights[known].tolist(), strict=True)
     return [Clue(name, counts_by_label(labels, each), weight) for name, each, weight in rows]

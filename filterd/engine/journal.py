@@ -58,6 +58,15 @@ class Journal:
                 for record in records:
                     self._unwritten.pop(record.id, None)
 
+    def unwritten_by_verdict(self) -> Counter[str]:
+        with self._arrival:
+            verdicts = Counter(record.verdict for record in self._unwritten.values())
+            return verdicts + Counter(unscored=self._unscored)
+
+    def is_expecting(self, user: str) -> bool:
+        with self._arrival:
+            return any(user in record.recipients.split() for record in self._unwritten.values())
+
     def find(self, delivery_id: str) -> tuple[Extract, str]:
         """The message, and the user whose verdict it got."""
         age = time.time() - ids.issued_at(delivery_id)
@@ -67,7 +76,7 @@ class Journal:
                 return restore(record, record.words), record.scope
             with self._ledger.database.reading() as connection:
                 if delivery := history.find(connection, delivery_id):
-                    words = history.words_of(connection, delivery_id) or b""
+                    words = history.words_of(connection, delivery_id)
                     return restore(delivery, words), delivery.scope
             if time.monotonic() >= deadline:
                 break

@@ -13,9 +13,10 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection
 
-from filterd.engine.model import Summary, WritableModel, correction_keys, is_category, token_keys
+from filterd.engine.model import Summary, WritableModel, correction_keys, token_keys
 from filterd.engine.transaction import Change, Transaction, read_calibration
 from filterd.errors import Unavailable
+from filterd.labels import is_category
 from filterd.store import changes, counters, counts, lessons
 from filterd.store.database import Database
 
@@ -87,7 +88,7 @@ class Ledger:
             (group.label, token_keys(group.hashes, group.scope), group.counts)
             for group in counts.read_all(connection)
         ]
-        pins = defaultdict(list)
+        pins: dict[str, list[int]] = defaultdict(list)
         for identity, teacher, label in lessons.corrections(connection):
             pins[label] += correction_keys(identity, teacher)
         entries += [

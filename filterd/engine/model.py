@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from filterd.bayes.calibration import Calibration
 from filterd.bayes.table import CountTable, WritableCountTable
+from filterd.labels import SPAM_LABELS
 
-SPAM_LABELS = ("ham", "spam")  # in the order of their columns
 LESSONS_TO_BE_READY = 20  # of each
 
 _SUMMARY_BYTES = 64 * 1024
@@ -59,6 +59,10 @@ class Model:
         return Model(CountTable(descriptors[0]), CountTable(descriptors[1]), descriptors[2])
 
     @property
+    def is_loaded(self) -> bool:
+        return bool(self._header[_LENGTH])
+
+    @property
     def summary(self) -> Summary:
         checksum = self._header[_CHECKSUM]
         if checksum != self._latest[0]:
@@ -94,10 +98,6 @@ class WritableModel(Model):
     def close(self) -> None:
         for descriptor in self.descriptors:
             os.close(descriptor)
-
-
-def is_category(label: str) -> bool:
-    return label not in SPAM_LABELS
 
 
 @lru_cache(4096)

@@ -43,7 +43,7 @@ def _learn(teacher: Teacher, delivery: Delivery) -> float:
     transaction, label = teacher.transaction, delivery.verdict
     if label == "unsure" or transaction.lessons_about(delivery.identity):
         return 0
-    message = restore(delivery, history.words_of(transaction.sql, delivery.id) or b"")
+    message = restore(delivery, history.words_of(transaction.sql, delivery.id))
     if message.is_test:
         return 0
     tokens = tokenise(message.words)

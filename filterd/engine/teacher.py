@@ -3,7 +3,6 @@
 One lesson about spam, and one about categories, is in force for each message and teacher.
 """
 
-import re
 from typing import Literal
 
 import numpy as np
@@ -11,10 +10,11 @@ import numpy as np
 from filterd.bayes.learner import Floats, lesson_weight
 from filterd.config.settings import Learning
 from filterd.engine.classifier import category_scores
-from filterd.engine.model import SPAM_LABELS, Summary, is_category, token_keys
+from filterd.engine.model import token_keys
 from filterd.engine.transaction import Transaction
 from filterd.engine.weighing import CATEGORY_LEARNER, SPAM_LEARNER, allow_for_youth, weigh_spam
 from filterd.errors import FilterdError
+from filterd.labels import SPAM_LABELS, check_category, is_category
 from filterd.store import counts, history, lessons, traffic
 from filterd.store.lessons import Lesson, Source
 from filterd.text import printable
@@ -26,7 +26,6 @@ MAX_CATEGORIES = 100
 
 Taught = Literal["learned", "relearned", "known", "kept", "test"]
 
-_CATEGORY_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _LEAST_CORRECTION = 0.2  # even a correction that the model agrees with teaches a little
 _MOST_FROM_ONE_REPORT = 0.5
 _PERSONAL_LEAD = 5.0
@@ -148,7 +147,9 @@ class Teacher:
     def _category_surprise(self, tokens: Tokens, label: str) -> float:
         model = self.transaction.model
         if label not in model.summary.lessons:
-            _check_new_category(label, model.summary)
+            check_category(label)
+            if len(model.summary.categories) >= MAX_CATEGORIES:
+                raise FilterdError(f"cannot add {label}: the limit is {MAX_CATEGORIES} categories")
             return CATEGORY_LEARNER.surprise(0)
         scores = category_scores(tokens, model.categories.lookup(tokens.hashes), model.summary)
         column = model.summary.column(label)
@@ -170,13 +171,3 @@ def _decisive_weight(tokens: Tokens, counts: Floats, label: str) -> int:
             break
         weight *= 2
     return weight
-
-
-def _check_new_category(name: str, summary: Summary) -> None:
-    if not _CATEGORY_NAME.fullmatch(name) or name.lower() in (*SPAM_LABELS, "unsure"):
-        raise FilterdError(
-            f"{name!r} cannot name a category: use up to 64 ASCII letters, digits, dots, dashes "
-            "and underscores, and not spam, ham or unsure"
-        )
-    if len(summary.categories) >= MAX_CATEGORIES:
-        raise FilterdError(f"cannot add {name}: the limit is {MAX_CATEGORIES} categories")

@@ -10,7 +10,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from filterd.bayes import calibration
-from filterd.engine.model import Summary, WritableModel, correction_keys, is_category, token_keys
+from filterd.engine.model import Summary, WritableModel, correction_keys, token_keys
+from filterd.labels import is_category
 from filterd.store import counters, counts, lessons
 from filterd.store.counts import SITE, Numbers
 from filterd.store.lessons import Lesson

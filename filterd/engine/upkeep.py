@@ -9,8 +9,8 @@ import numpy as np
 
 from filterd.bayes.calibration import SAMPLE_SIZE
 from filterd.config.settings import History, Learning
-from filterd.engine.model import is_category
 from filterd.engine.transaction import Transaction
+from filterd.labels import is_category
 from filterd.store import counters, counts, history, lessons, traffic
 from filterd.store.history import DAY
 

@@ -32,10 +32,8 @@ def _emphasis(pair: float, stem: float, subject: float) -> Floats:
 
 _SPAM_EMPHASIS = _emphasis(pair=0.6, stem=1, subject=1)
 _CATEGORY_EMPHASIS = _emphasis(pair=0.5, stem=1, subject=3)
-_REGIONS = np.array(
-    [{Field.BODY: _BODY, Field.ASIDE: _ASIDE}.get(field, _HEADER) for field in range(FIELD_LIMIT)]
-    * 3
-)  # type: ignore[call-overload]
+_REGIONS = np.full(3 * FIELD_LIMIT, _HEADER)
+_REGIONS[Field.BODY :: FIELD_LIMIT], _REGIONS[Field.ASIDE :: FIELD_LIMIT] = _BODY, _ASIDE
 
 
 @dataclass(slots=True)
@@ -95,4 +93,5 @@ def allow_for_youth(lessons: dict[str, int]) -> tuple[float, float]:
     """
     ham, spam = lessons["ham"], lessons["spam"]
     fewest = min(ham, spam)
-    return (fewest + 0.3) / (fewest + 0.4), 2 / (fewest + 1) * (ham - spam) / (ham + spam + 20)
+    factor = (fewest + 0.3) / (fewest + 0.4) * (ham + spam + 1) / (ham + spam + 12)
+    return factor, 2 / (fewest + 1) * (ham - spam) / (ham + spam + 20)

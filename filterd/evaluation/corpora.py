@@ -11,11 +11,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from filterd.errors import FilterdError
+from filterd.labels import plain_label
 from filterd.mail.charsets import decode
 from filterd.mail.files import FileReader
-from filterd.mail.mailbox import OnError, find_mail, is_maildir, visible_entries
+from filterd.mail.mailbox import OnError, find_mail
 from filterd.mail.order import Example, arrival_order
-from filterd.mail.stored import printable
+from filterd.mail.sorted import by_subfolder
+from filterd.text import printable
 
 _LAYOUT = "a corpus is a folder with an index file, or with one subfolder a class"
 
@@ -27,7 +29,7 @@ def read_corpus(folder: str, on_error: OnError) -> list[Example]:
         if os.path.isfile(index):
             examples = list(_indexed(index, on_error))
         else:
-            examples = arrival_order(_by_class(folder, on_error))
+            examples = arrival_order(by_subfolder(folder, lambda path: find_mail(path, on_error)))
     except OSError as error:
         raise FilterdError(f"{printable(error.filename)}: {error.strerror}; {_LAYOUT}") from error
     if not examples:
@@ -64,20 +66,6 @@ def _indexed(index: str, on_error: OnError) -> Iterator[Example]:
             continue
         if len(fields) < 2 or "\0" in line:
             raise FilterdError(f"{where}: expected 'spam data/00001' or the like: {line[:80]!r}")
-        label, name = _label(fields[0]), fields[1].replace("\\", "/")
+        label, name = printable(plain_label(fields[0])), fields[1].replace("\\", "/")
         path = os.path.join(os.path.dirname(index), name)
         yield from (Example(label, mail) for mail in reader.file(path, single=True))
-
-
-def _by_class(folder: str, on_error: OnError) -> Iterator[Example]:
-    if is_maildir(folder):
-        raise FilterdError(f"{printable(folder)}: this is one Maildir; {_LAYOUT}")
-    for name in visible_entries(folder):
-        path = os.path.join(folder, name)
-        if os.path.isdir(path) or name.endswith(".mbox"):
-            label = _label(name.removesuffix(".mbox").removeprefix("."))
-            yield from (Example(label, mail) for mail in find_mail(path, on_error))
-
-
-def _label(name: str) -> str:
-    return name.lower() if name.lower() in ("spam", "ham") else printable(name)

@@ -13,7 +13,8 @@ from typing import IO
 
 from filterd.errors import FilterdError
 from filterd.mail import mbox
-from filterd.mail.stored import Spool, Stored, printable
+from filterd.mail.stored import Spool, Stored
+from filterd.text import printable
 
 MAX_MESSAGE_BYTES = 100 * 1024 * 1024  # an mbox may be any size
 

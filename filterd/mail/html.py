@@ -42,7 +42,8 @@ class Page:
 
 def read_html(source: str) -> Page:
     pieces = _MARKUP.split(source, MAX_TAGS)
-    shown, hidden, links = [pieces[0]], [], []
+    shown, links = [pieces[0]], []
+    hidden: list[str] = []
     into = shown
     sheet: dict[str, css.Style] = {}
     style = css.PLAIN

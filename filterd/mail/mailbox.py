@@ -15,7 +15,8 @@ from collections.abc import Iterator
 
 from filterd.errors import FilterdError
 from filterd.mail.files import FileReader, OnError
-from filterd.mail.stored import Stored, printable
+from filterd.mail.stored import Stored
+from filterd.text import printable
 
 __all__ = ["OnError", "Stored", "find_mail", "is_maildir", "visible_entries"]
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from filterd.errors import FilterdError
 from filterd.mail import mbox
+from filterd.text import printable
 
 _HEAD_BYTES = 32 * 1024
 _SPOOL_MEMORY_BYTES = 1024 * 1024
@@ -40,18 +41,18 @@ class Spool:
 
 
 class Stored:
-    __slots__ = ("_end", "_in_mbox", "_number", "_path", "_spool", "_start")
+    __slots__ = ("_end", "_in_mbox", "_number", "_spool", "_start", "path")
 
     def __init__(
         self, path: str, spool: Spool | None, start: int, end: int, in_mbox: bool, number: int = 0
     ) -> None:
-        self._path, self._spool, self._start, self._end = path, spool, start, end
+        self.path, self._spool, self._start, self._end = path, spool, start, end
         self._in_mbox, self._number = in_mbox, number
 
     @property
     def name(self) -> str:
         """The path, or `path:N` for one of several messages in an mbox. Safe to print."""
-        return printable(self._path) + (f":{self._number}" if self._number else "")
+        return printable(self.path) + (f":{self._number}" if self._number else "")
 
     def read(self) -> bytes:
         size = self._end - self._start
@@ -79,19 +80,10 @@ class Stored:
             if self._spool:
                 self._spool.file.seek(self._start)
                 return self._spool.file.read(size)
-            with open(self._path, "rb", buffering=0) as file:
+            with open(self.path, "rb", buffering=0) as file:
                 return os.pread(file.fileno(), size, self._start)
         except OSError as error:
             raise FilterdError(f"{self.name}: {error.strerror}") from error
-
-
-def printable(path: str) -> str:
-    """A file's name on one line, whatever bytes it holds."""
-    return path if path.isprintable() else "".join(map(_escape, path))
-
-
-def _escape(character: str) -> str:
-    return character if character.isprintable() else ascii(character)[1:-1]
 
 
 def _moment(date: bytes) -> float | None:

@@ -1,4 +1,4 @@
-"""One sequence of recent changes to the model, which the other hosts of a shared database follow."""
+"""One sequence of recent changes to the model, for the hosts that share a database to follow."""
 
 import time
 from collections.abc import Sequence

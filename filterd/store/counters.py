@@ -16,7 +16,7 @@ _ALL = select(counters)
 
 
 def read(connection: Connection) -> dict[str, int]:
-    return {name: value for name, value in connection.execute(_ALL)}
+    return dict(connection.execute(_ALL).all())
 
 
 def add(connection: Connection, name: str, amount: int) -> None:

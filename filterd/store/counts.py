@@ -106,13 +106,14 @@ def remove(connection: Connection, rows: Sequence[Row]) -> None:
     execute_rows(connection, statement, [row[:3] for row in rows])
 
 
-def of_tokens(
-    connection: Connection, hashes: Sequence[int], scope: str
-) -> list[tuple[int, str, str, int]]:
-    """Hash, token, label and count."""
-    columns = counts.c.hash, counts.c.token, counts.c.label, _count
-    query = select(*columns).where(counts.c.hash.in_(hashes), counts.c.scope == scope)
-    return list(connection.execute(query).tuples())
+def highest(
+    connection: Connection, scope: str, label: str, limit: int
+) -> Sequence[tuple[int, str]]:
+    """The hash and name of the tokens with the highest counts."""
+    query = select(counts.c.hash, counts.c.token).where(
+        counts.c.scope == scope, counts.c.label == label
+    )
+    return connection.execute(query.order_by(_count.desc()).limit(limit)).all()
 
 
 def _groups(connection: Connection, condition: ColumnElement[bool]) -> Iterator[Group]:

@@ -42,10 +42,9 @@ def find(connection: Connection, delivery_id: str) -> Delivery | None:
     return Delivery(*row) if row else None
 
 
-def words_of(connection: Connection, delivery_id: str) -> bytes | None:
-    return connection.scalar(
-        select(delivery_words.c.words).where(delivery_words.c.id == delivery_id)
-    )
+def words_of(connection: Connection, delivery_id: str) -> bytes:
+    query = select(delivery_words.c.words).where(delivery_words.c.id == delivery_id)
+    return connection.scalar(query) or b""
 
 
 def between(connection: Connection, start: float, end: float, limit: int) -> list[Delivery]:

@@ -76,19 +76,19 @@ def newest(
 def corrections(connection: Connection) -> Sequence[tuple[bytes, str, str]]:
     """The identity, teacher and label of each."""
     query = select(lessons.c.identity, lessons.c.teacher, lessons.c.label).where(_is_correction)
-    return connection.execute(query).tuples().all()
+    return connection.execute(query).all()
 
 
 def count_by_source(connection: Connection) -> dict[str, int]:
     query = select(lessons.c.source, func.count()).group_by(lessons.c.source)
-    return {source: number for source, number in connection.execute(query)}
+    return dict(connection.execute(query).all())
 
 
 def fair_sample(connection: Connection, size: int) -> Sequence[tuple[int, float, bool]]:
     """Newest first: the number of each lesson, its evidence and whether it was spam."""
     query = select(lessons.c.id, lessons.c.evidence, lessons.c.label == "spam")
     query = query.where(lessons.c.evidence.is_not(None)).order_by(_newest_first).limit(size)
-    return connection.execute(query).tuples().all()
+    return connection.execute(query).all()
 
 
 def influence_of_teacher(connection: Connection, teacher: str, since: float) -> float:
@@ -123,7 +123,7 @@ def drop(connection: Connection, through: int, first_in_sample: int) -> list[Les
 def read_labels(connection: Connection) -> dict[str, int]:
     """The number of lessons for each, in the order that they were first taught."""
     query = select(labels.c.name, labels.c.lessons).order_by(labels.c.position)
-    return {name: number for name, number in connection.execute(query)}
+    return dict(connection.execute(query).all())
 
 
 def write_labels(connection: Connection, tallies: dict[str, int]) -> None:

@@ -42,11 +42,7 @@ def add_notice(connection: Connection, teacher: str, text: str) -> None:
 
 def recent_notices(connection: Connection, limit: int) -> Sequence[tuple[str, str, str]]:
     """Newest first: an ID that gives the time, the user and the text."""
-    return (
-        connection.execute(select(notices).order_by(notices.c.id.desc()).limit(limit))
-        .tuples()
-        .all()
-    )
+    return connection.execute(select(notices).order_by(notices.c.id.desc()).limit(limit)).all()
 
 
 def remove_notices(connection: Connection, teacher: str) -> None:

@@ -86,7 +86,8 @@ def extract(message: Message, subject_prefix: str = "") -> Extract:
 
 
 def _content(message: Message, subject_words: list[bytes]) -> list[tuple[Field, list[bytes]]]:
-    shown, aside, linking, types, filenames = [], [], [], [], []
+    shown: list[str] = []
+    aside, linking, types, filenames = [], [], [], []
     for part in message.parts:
         if part.charset or part.encoding or part.content_type != "text/plain":
             types.append(f"{part.content_type} {part.charset} {part.encoding}")

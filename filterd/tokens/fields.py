@@ -33,3 +33,7 @@ class Field(IntEnum):
 
 
 FIELD_LIMIT = 32  # no word holds a byte below this
+
+# What a token's readable name starts with.
+PREFIXES: dict[int, str] = {field: field.name.lower().replace("_", "-") + ":" for field in Field}
+PREFIXES |= {Field.BODY: "", Field.ASIDE: ""}

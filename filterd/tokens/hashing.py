@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.tokens.fields import FIELD_LIMIT, Field
+from filterd.tokens.fields import FIELD_LIMIT, PREFIXES, Field
 
 STEM_BYTES = 5
 MAX_PACKED_BYTES = 64 * 1024
@@ -25,8 +25,6 @@ _HASH_BITS = ~_PLACE_BITS
 _MIXING_SHIFT = np.uint64(29)
 _ASIDE, _BODY = bytes([Field.ASIDE]), bytes([Field.BODY])
 _SPACED = bytes(32 if byte < FIELD_LIMIT else byte for byte in range(256))
-_PREFIXES = {field: field.name.lower().replace("_", "-") + ":" for field in Field}
-_PREFIXES |= {Field.BODY: "", Field.ASIDE: ""}
 _PAIRED = np.ones(FIELD_LIMIT, bool)
 _PAIRED[[Field.ASIDE, Field.LINK, Field.DOMAIN]] = False
 _KINDS = np.arange(3)[:, None] * FIELD_LIMIT
@@ -53,7 +51,7 @@ class Tokens:
         return [
             f"{text[start:end].decode(errors='ignore')}*"
             if kind >= STEM * FIELD_LIMIT
-            else _PREFIXES[kind % FIELD_LIMIT] + text[start : end - 1].decode(errors="ignore")
+            else PREFIXES[kind % FIELD_LIMIT] + text[start : end - 1].decode(errors="ignore")
             for start, end, kind in zip(starts.tolist(), ends.tolist(), kinds, strict=True)
         ]
 

@@ -1,0 +1,47 @@
+import click
+
+from filterd.cli.options import config_option, database_option
+from filterd.config.loading import load_settings
+
+
+@click.command("serve")
+@config_option
+@database_option
+@click.option(
+    "--listen", metavar="HOST:PORT", help="Where mail comes in.  [default: 127.0.0.1:10025]"
+)
+@click.option("--relay", metavar="URL", help="The next hop.  [default: smtp://127.0.0.1:10026]")
+@click.option(
+    "--workers",
+    metavar="N",
+    type=click.IntRange(1, 256),
+    help="Processes that carry mail.  [default: 1]",
+)
+def command(
+    config: str | None,
+    database: str | None,
+    listen: str | None,
+    relay: str | None,
+    workers: int | None,
+) -> None:
+    """Run the daemon: score mail, tag it and relay it.
+
+    SIGTERM finishes the mail in flight. SIGHUP reloads the certificates.
+
+    \b
+    Examples:
+      filterd serve
+      filterd serve --relay smtp://127.0.0.1:2525 --workers 4
+      filterd serve --listen lmtp://127.0.0.1:10024 --relay lmtp:///run/dovecot/lmtp
+    """
+    overrides = {
+        "database": database,
+        "smtp.listen": listen,
+        "smtp.relay": relay,
+        "workers": workers,
+    }
+    settings = load_settings(config, overrides)
+
+    from filterd.daemon.supervisor import serve
+
+    serve(settings)

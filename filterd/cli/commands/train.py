@@ -1,0 +1,79 @@
+from collections import Counter
+
+import click
+
+from filterd.cli.inputs import Inputs, batches, progress
+from filterd.cli.options import with_settings
+from filterd.cli.output import listed
+from filterd.config.settings import Settings
+from filterd.control.client import connect
+from filterd.control.protocol import Status, Train
+from filterd.labels import check_category
+from filterd.mail.order import arrival_order
+from filterd.mail.sorted import by_source, by_subfolder
+
+_NOT_LEARNED = {
+    "known": "already known",
+    "kept": "left as someone corrected them",
+    "test": "skipped as GTUBE tests",
+}
+
+
+@click.command("train")
+@click.option("--spam", metavar="MAIL", type=click.Path(), multiple=True, help="Unwanted mail.")
+@click.option("--ham", metavar="MAIL", type=click.Path(), multiple=True, help="Wanted mail.")
+@click.option(
+    "--category",
+    metavar="NAME MAIL",
+    type=(str, click.Path()),
+    multiple=True,
+    help="Mail of one category.",
+)
+@click.option("--categories", metavar="FOLDER", type=click.Path(), help="One subfolder a category.")
+@with_settings
+def command(
+    settings: Settings,
+    spam: tuple[str, ...],
+    ham: tuple[str, ...],
+    category: tuple[tuple[str, str], ...],
+    categories: str | None,
+) -> None:
+    """Learn from mail that is already sorted.
+
+    MAIL is a message file, an mbox, a Maildir, a folder of them, or - for standard input. Give
+    spam and ham together, so that they can be learned in the order in which they arrived. Mail
+    that was learned before is passed over, so it is safe to run this again.
+
+    \b
+    Examples:
+      filterd train --spam ~/Maildir/.Junk --ham ~/Maildir
+      filterd train --category receipts receipts.mbox --category work work.mbox
+    """
+    if not (spam or ham or category or categories):
+        raise click.UsageError("give --spam, --ham, --category or --categories")
+    inputs = Inputs()
+    categorised = list(by_source(category, inputs.find))
+    if categories:
+        categorised += by_subfolder(categories, inputs.find)
+    for name in sorted({example.label for example in categorised}):
+        check_category(name)
+
+    ordered = arrival_order(inputs.spam_and_ham(spam, ham) + categorised)
+    read = ((each.label, inputs.read(each.mail)) for each in progress(ordered, "Learning"))
+    readable = ((label, raw) for label, raw in read if raw is not None)
+    learned: Counter[str] = Counter()
+    passed_over: Counter[str] = Counter()
+    with connect(settings, create=True) as engine:
+        for batch in batches(readable, lambda example: len(example[1])):
+            for (label, _), result in zip(batch, engine.ask(Train(batch)).results, strict=True):
+                if result.outcome in _NOT_LEARNED:
+                    passed_over[_NOT_LEARNED[result.outcome]] += 1
+                else:
+                    learned[label] += 1
+        needs = engine.ask(Status()).needs
+    print(f"Learned {listed(dict(sorted(learned.items()))) or 'nothing new'}.")
+    if passed_over:
+        print(f"{listed(passed_over)}.")
+    if needs and (spam or ham):
+        print(f"Verdicts stay unsure until the model has {needs}.")
+    inputs.finish()

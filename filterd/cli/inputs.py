@@ -1,0 +1,109 @@
+"""Read the mail and IDs that a command was given. What cannot be read is named and skipped."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import click
+
+from filterd import ids
+from filterd.control.protocol import Target
+from filterd.errors import FilterdError
+from filterd.mail.mailbox import Stored, find_mail
+from filterd.mail.order import Example
+from filterd.mail.sorted import by_source
+from filterd.text import printable
+
+Item = TypeVar("Item")
+
+_BATCH_MESSAGES = 500
+_BATCH_BYTES = 8 * 1024 * 1024
+
+
+class Inputs:
+    def __init__(self) -> None:
+        self.problems = 0
+
+    def skip(self, problem: str) -> None:
+        self.problems += 1
+        click.echo(f"filterd: {printable(problem)}", err=True)
+
+    def find(self, source: str) -> list[Stored]:
+        before = self.problems
+        found = list(find_mail(source, self.skip))
+        if not found and self.problems == before:
+            self.skip(f"{source}: no mail found")
+        return found
+
+    def spam_and_ham(self, spam: Sequence[str], ham: Sequence[str]) -> list[Example]:
+        sources = [("spam", path) for path in spam] + [("ham", path) for path in ham]
+        return list(by_source(sources, self.find))
+
+    def read(self, mail: Stored) -> bytes | None:
+        try:
+            return mail.read()
+        except FilterdError as error:
+            self.skip(str(error))
+            return None
+
+    def targets(self, arguments: Sequence[str]) -> Iterator[tuple[str, Target]]:
+        """Each with its name. A missing source stops the command before it does anything."""
+        found: list[str | Stored] = []
+        for argument in arguments:
+            if ids.PATTERN.fullmatch(argument.strip()) and not os.path.exists(argument):
+                found.append(argument.strip())
+            elif argument == "-" or os.path.exists(argument):
+                found += self.find(argument)
+            else:
+                raise FilterdError(f"{argument}: no such file, and not an X-Filterd-ID")
+        return self._read_targets(found)
+
+    def _read_targets(self, found: list[str | Stored]) -> Iterator[tuple[str, Target]]:
+        for each in progress(found, "Reading"):
+            if isinstance(each, str):
+                yield each, Target(id=each)
+            elif (raw := self.read(each)) is not None:
+                yield each.name, Target(message=raw)
+
+    def finish(self) -> None:
+        if self.problems:
+            raise SystemExit(1)
+
+
+def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if len(batch) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def target_batches(
+    targets: Iterable[tuple[str, Target]],
+) -> Iterator[tuple[list[str], list[Target]]]:
+    for batch in batches(targets, lambda named: len(named[1].message)):
+        yield [name for name, _ in batch], [target for _, target in batch]
+
+
+def progress(items: Sequence[Item], description: str) -> Iterable[Item]:
+    """With a bar, if the work is long and someone is watching."""
+    if len(items) <= _BATCH_MESSAGES or not sys.stderr.isatty():
+        return items
+    return _with_bar(items, description)
+
+
+def _with_bar(items: Sequence[Item], description: str) -> Iterator[Item]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # Results that are going to a file or a pipe must not be drawn into the terminal with the bar.
+    with Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        yield from bar.track(items, description=description)

@@ -1,0 +1,87 @@
+"""Reach a database's engine. With a daemon running, nothing slow is imported."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Protocol
+
+import msgspec
+
+from filterd.config.settings import Settings
+from filterd.control.framing import frame, receive
+from filterd.control.protocol import Answer, Reply, Request
+from filterd.control.rendezvous import Rendezvous
+from filterd.errors import FilterdError, Unavailable
+
+_WAIT_SECONDS = 60
+_ANSWER_SECONDS = 600
+
+
+class Handler(Protocol):
+    def ask(self, request: Request[Reply]) -> Reply: ...
+
+
+class Remote:
+    def __init__(self, link: socket.socket) -> None:
+        self._link = link
+
+    def ask(self, request: Request[Reply]) -> Reply:
+        try:
+            self._link.sendall(frame(request))
+            answer = msgspec.msgpack.decode(receive(self._link), type=Answer)
+        except OSError as error:
+            raise Unavailable(
+                f"the daemon did not answer ({error}): it is safe to try again"
+            ) from None
+        if answer.error:
+            raise (Unavailable if answer.may_pass else FilterdError)(answer.error)
+        reply: Reply = msgspec.msgpack.decode(answer.reply, type=request.reply_type())
+        return reply
+
+
+@contextmanager
+def connect(settings: Settings, create: bool = False) -> Iterator[Handler]:
+    rendezvous = Rendezvous(settings.database)
+    deadline = time.monotonic() + _WAIT_SECONDS
+    with ExitStack() as stack:
+        while True:
+            if link := dial(rendezvous):
+                yield Remote(stack.enter_context(link))
+                return
+            if rendezvous.is_shared:  # the server keeps writers apart
+                break
+            if not create and not os.path.exists(settings.database):
+                raise FilterdError(
+                    f"there is no database at {settings.database}: `filterd train` or "
+                    "`filterd serve` makes one"
+                )
+            if (lock := rendezvous.try_lock()) is not None:
+                stack.callback(os.close, lock)
+                break
+            if time.monotonic() > deadline:
+                raise Unavailable(f"another filterd command is using {settings.database}")
+            time.sleep(0.02)
+
+        from filterd.control.service import Service
+        from filterd.engine.core import Engine
+        from filterd.engine.model import WritableModel
+
+        model = stack.enter_context(closing(WritableModel()))
+        yield Service(stack.enter_context(closing(Engine(settings, model))), in_daemon=False)
+
+
+def dial(rendezvous: Rendezvous) -> socket.socket | None:
+    """None if no daemon is listening."""
+    link = socket.socket(socket.AF_UNIX)
+    try:
+        with rendezvous.socket_address() as address:
+            link.connect(address)
+    except OSError as error:
+        link.close()
+        if isinstance(error, PermissionError):
+            raise FilterdError("the database belongs to another user: run this with sudo") from None
+        return None
+    link.settimeout(_ANSWER_SECONDS)
+    return link

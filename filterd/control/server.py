@@ -1,0 +1,70 @@
+"""The daemon's control socket. Only the database's owner and root can connect."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from filterd.control.client import Handler
+from filterd.control.framing import frame, receive
+from filterd.control.protocol import Answer, AnyRequest, Request, Train
+from filterd.control.rendezvous import Rendezvous
+from filterd.errors import FilterdError, Unavailable
+
+log = logging.getLogger("filterd")
+
+
+class ControlServer:
+    def __init__(self, rendezvous: Rendezvous, handler: Callable[[], Handler]) -> None:
+        """The caller holds the lock. `handler` raises Unavailable while the database is away."""
+        self._rendezvous, self._handler = rendezvous, handler
+        self._listener = socket.socket(socket.AF_UNIX)
+        with rendezvous.socket_address() as address:
+            with suppress(FileNotFoundError):
+                os.unlink(address)
+            self._listener.bind(address)
+            os.chmod(address, 0o600)  # before listen(), so nobody has connected yet
+        self._listener.listen(256)
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self) -> None:
+        with suppress(FileNotFoundError), self._rendezvous.socket_address() as address:
+            os.unlink(address)
+        self._listener.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self) -> None:
+        with suppress(OSError), self._listener:
+            while True:
+                link, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=[link], daemon=True).start()
+
+    def _serve(self, link: socket.socket) -> None:
+        with suppress(OSError), link:
+            while True:
+                link.sendall(frame(self._answer(receive(link))))
+
+    def _answer(self, content: bytearray) -> Answer:
+        try:
+            request: Request[Any] = msgspec.msgpack.decode(content, type=AnyRequest)
+        except msgspec.DecodeError as error:
+            return Answer(error=f"the daemon is of another version: restart it ({error})")
+        if isinstance(request, Train):
+            give_way_to_mail()
+        try:
+            return Answer(msgspec.Raw(msgspec.msgpack.encode(self._handler().ask(request))))
+        except FilterdError as error:
+            return Answer(error=str(error), may_pass=isinstance(error, Unavailable))
+        except Exception as error:
+            log.exception("a command failed")
+            return Answer(error=f"the daemon failed with {error!r}: its log has the details")
+
+
+def give_way_to_mail() -> None:
+    """Lower the priority of this thread alone, for good."""
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 15)

@@ -1,0 +1,135 @@
+"""The daemon's hold on its database: open it, and write and tidy it in the background.
+
+While the database is away, mail is scored from memory, or goes on unscored if it was never read.
+"""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+
+from filterd.config.settings import Settings
+from filterd.control.client import dial
+from filterd.control.rendezvous import Rendezvous
+from filterd.control.server import ControlServer, give_way_to_mail
+from filterd.control.service import Service
+from filterd.engine.core import Engine
+from filterd.engine.model import WritableModel
+from filterd.engine.records import Report
+from filterd.errors import FilterdError, Unavailable
+
+_FOLLOW_SECONDS = 0.25
+_HISTORY_SECONDS = 0.5
+_TIDY_SECONDS = 2
+
+log = logging.getLogger("filterd")
+
+
+class Keeper:
+    def __init__(self, settings: Settings) -> None:
+        """Raises FilterdError for a database that will not open however long we wait."""
+        self.settings = settings
+        self.model = WritableModel()
+        self.problem = ""  # why the database could not be used at the last attempt
+        self._rendezvous = Rendezvous(settings.database)
+        self._lock: int | None = None
+        self._control: ControlServer | None = None
+        self._service: Service | None = None
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._was_ready: bool | None = None
+        try:
+            self._open()
+        except Unavailable as error:
+            self._complain(f"{error}; mail goes on unscored")
+        self.repeat(_HISTORY_SECONDS, self._keep_history)
+        self.repeat(_TIDY_SECONDS, self._tidy)
+        if self._rendezvous.is_shared:
+            self.repeat(_FOLLOW_SECONDS, lambda: self.service().engine.ledger.follow())
+
+    def service(self) -> Service:
+        if self._service is None:
+            raise Unavailable(self.problem or "the daemon is starting")
+        return self._service
+
+    def receive(self, report: Report) -> None:
+        if self._service:
+            self._service.engine.journal.receive(report)
+
+    def repeat(self, seconds: float, task: Callable[[], object]) -> None:
+        """On a thread of its own, until the daemon stops. A failure is logged and tried again."""
+
+        def run() -> None:
+            while not self._stopping.wait(seconds):
+                self._attempt(task)
+
+        self._threads.append(threading.Thread(target=run, daemon=True))
+        self._threads[-1].start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        if self._control:
+            self._control.close()
+        for thread in self._threads:
+            thread.join()
+        if self._service:
+            self._attempt(self._service.engine.journal.flush)
+            self._service.engine.close()
+        if self._lock is not None:
+            os.close(self._lock)
+
+    def _open(self) -> None:
+        if self._lock is None:
+            self._lock = self._rendezvous.try_lock()
+            if self._lock is not None:
+                self._control = ControlServer(self._rendezvous, self.service)
+            elif not self._rendezvous.is_shared:
+                if link := dial(self._rendezvous):
+                    link.close()
+                    raise FilterdError(
+                        f"another daemon is already serving {self.settings.database}"
+                    )
+                raise Unavailable(f"a filterd command is using {self.settings.database}")
+        if self._service is None:
+            engine = Engine(self.settings, self.model)
+            self._service = Service(engine, in_daemon=True)
+            log.info("opened %s", engine.database.name)
+            self._announce_readiness()
+
+    def _keep_history(self) -> None:
+        self._open()
+        self.service().engine.journal.flush()
+        self._announce_readiness()
+
+    def _tidy(self) -> None:
+        give_way_to_mail()
+        self.service().engine.tidy(lambda: not self._stopping.is_set())
+        if self.problem:
+            self.problem = ""
+            log.info("the database is back")
+
+    def _announce_readiness(self) -> None:
+        summary = self.model.summary
+        if summary.is_ready != self._was_ready:
+            self._was_ready = summary.is_ready
+            if summary.is_ready:
+                log.info(
+                    "the model is ready: %(spam)d spam and %(ham)d ham learned", summary.lessons
+                )
+            else:
+                log.warning(
+                    "verdicts are unsure until `filterd train` gives the model %s", summary.needs()
+                )
+
+    def _attempt(self, task: Callable[[], object]) -> None:
+        try:
+            task()
+        except FilterdError as error:
+            self._complain(str(error))
+        except Exception:
+            log.exception("background work failed")
+
+    def _complain(self, problem: str) -> None:
+        if not self.problem:
+            log.error("%s", problem)
+        self.problem = problem

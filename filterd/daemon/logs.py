@@ -1,0 +1,8 @@
+"""Everything is logged to standard error, where the journal adds the time."""
+
+import logging
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("filterd").setLevel(logging.INFO)

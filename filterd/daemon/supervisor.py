@@ -1,0 +1,84 @@
+"""Start the parts of the daemon, answer signals, and stop them in order."""
+
+import asyncio
+import logging
+import os
+import signal
+from contextlib import AsyncExitStack, closing, suppress
+
+from filterd.config.settings import Settings
+from filterd.daemon.crew import Crew
+from filterd.daemon.keeper import Keeper
+from filterd.daemon.logs import start_logging
+from filterd.daemon.notify import notify, watchdog_seconds
+from filterd.daemon.worker import Orders
+from filterd.engine.records import Report
+from filterd.errors import FilterdError
+from filterd.smtp.sockets import describe, open_listeners
+
+_START_SECONDS = 60
+_SPOOL_SECONDS = 0.2
+
+log = logging.getLogger("filterd")
+
+
+def serve(settings: Settings) -> None:
+    start_logging()
+    os.umask(0o077)
+    asyncio.run(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    loop = asyncio.get_running_loop()
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stopping.set)
+    loop.add_signal_handler(signal.SIGHUP, lambda: None)
+
+    async with AsyncExitStack() as stack:
+        listeners = [stack.enter_context(each) for each in open_listeners(settings.smtp)]
+        keeper = stack.enter_context(closing(Keeper(settings)))
+        observers = [keeper.receive]
+
+        def on_report(report: Report) -> None:
+            for observer in observers:
+                observer(report)
+
+        if settings.spool:
+            from filterd.control.spool import Spool
+
+            spool = Spool(settings.spool)
+            keeper.repeat(_SPOOL_SECONDS, lambda: spool.drain(keeper.service()))
+
+        crew = Crew(
+            Orders(settings, keeper.model.descriptors, [each.fileno() for each in listeners]),
+            on_report,
+        )
+        stack.push_async_callback(asyncio.to_thread, crew.wait)
+        for listener in listeners:
+            stack.callback(listener.close)  # new clients are refused at once, not left waiting
+        stack.callback(crew.dismiss)
+        loop.add_signal_handler(signal.SIGHUP, crew.reload_certificates)
+
+        if settings.web.listen:
+            from filterd.web.server import running
+
+            web = running(settings, keeper.service, lambda: keeper.problem, lambda: crew.working)
+            observers.append(await stack.enter_async_context(web))
+
+        deadline = loop.time() + _START_SECONDS
+        while crew.working < settings.workers and not stopping.is_set():
+            if loop.time() > deadline:
+                raise FilterdError("the mail workers did not start: the log above says why")
+            await asyncio.sleep(0.01)
+        places = ", ".join(map(describe, listeners))
+        log.info("listening on %s, relaying to %s", places, settings.smtp.relay)
+        notify(f"READY=1\nSTATUS=Listening on {places}")
+
+        while not stopping.is_set():
+            if crew.working:
+                notify("WATCHDOG=1")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), watchdog_seconds())
+        notify("STOPPING=1")
+        log.info("stopping once the mail in flight is done")
