@@ -1,0 +1,32 @@
+"""What the web server knows of the daemon that it runs in."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from filterd.control.server import give_way_to_mail
+from filterd.control.service import Service
+
+_THREADS = 4
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Daemon:
+    service: Callable[[], Service]  # raises Unavailable until the database is open
+    problem: Callable[[], str]
+    working: Callable[[], int]
+    threads: ThreadPoolExecutor = field(
+        default_factory=lambda: ThreadPoolExecutor(_THREADS, initializer=give_way_to_mail)
+    )
+
+    async def in_thread(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """For all that blocks or computes. It runs at a lower priority than mail."""
+        return await asyncio.wrap_future(self.threads.submit(work, *arguments))
+
+    def troubles(self) -> list[str]:
+        idle = "" if self.working() else "no mail worker is running"
+        return [trouble for trouble in (self.problem(), idle) if trouble]

@@ -1,0 +1,117 @@
+"""Prometheus metrics and the health endpoint. Neither holds an address or a word of mail."""
+
+import threading
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
+from typing import get_args
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
+
+from filterd.engine.records import Report
+from filterd.errors import FilterdError
+from filterd.store import counters, statistics
+from filterd.verdict import Kind
+from filterd.web.daemon import Daemon
+
+_DELAY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+
+
+class Monitor(Collector):
+    """Counts a report at a time: the library's own counters would take a lock for each message."""
+
+    def __init__(self, daemon: Daemon, workers: int) -> None:
+        self._daemon, self._workers = daemon, workers
+        self._counting = threading.Lock()
+        self._verdicts: Counter[str] = Counter(dict.fromkeys(get_args(Kind), 0))
+        self._relay_failures = 0
+        self._delays = [0] * (len(_DELAY_BOUNDS) + 1)
+        self._total_delay = 0.0
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/metrics", self._metrics, name="metrics"),
+            web.get("/health", self._health, name="health"),
+        ]
+
+    def observe(self, report: Report) -> None:
+        with self._counting:
+            for record in report.records:
+                self._verdicts[record.verdict] += 1
+            for delay in report.delays:
+                self._delays[bisect_left(_DELAY_BOUNDS, delay)] += 1
+            self._total_delay += sum(report.delays)
+            self._verdicts["unscored"] += report.unscored
+            self._relay_failures += report.relay_failures
+
+    def collect(self) -> Iterator[Metric]:
+        with self._counting:
+            traffic = list(self._traffic())
+        yield from traffic
+        yield _gauge("workers", "Mail workers that are running.", self._daemon.working())
+        yield _gauge("workers_configured", "Mail workers that should be.", self._workers)
+        stored: list[Metric] = []
+        with suppress(FilterdError):
+            stored = list(self._stored())
+        is_up = bool(stored) and not self._daemon.problem()
+        yield _gauge("database_up", "Whether the database can be read and written.", is_up)
+        yield from stored
+
+    def _traffic(self) -> Iterator[Metric]:
+        messages = CounterMetricFamily("filterd_messages", "Messages.", labels=["verdict"])
+        for verdict, number in self._verdicts.items():
+            messages.add_metric([verdict], number)
+        yield messages
+        yield CounterMetricFamily(
+            "filterd_relay_failures", "Failures to reach the next hop.", self._relay_failures
+        )
+        bounds = [*(str(float(bound)) for bound in _DELAY_BOUNDS), "+Inf"]
+        yield HistogramMetricFamily(
+            "filterd_delay_seconds",
+            "Time from the end of a message to the reply, with the next hop's share.",
+            list(zip(bounds, accumulate(self._delays), strict=True)),
+            self._total_delay,
+        )
+
+    def _stored(self) -> Iterator[Metric]:
+        engine = self._daemon.service().engine
+        with engine.database.reading() as connection:
+            numbers, size = (
+                Counter(counters.read(connection)),
+                statistics.database_bytes(connection),
+            )
+        summary = engine.model.summary
+        lessons = GaugeMetricFamily("filterd_lessons", "Lessons in force.", labels=["label"])
+        for label, number in summary.lessons.items():
+            lessons.add_metric([label], number)
+        yield lessons
+        yield CounterMetricFamily(
+            "filterd_taught", "Lessons ever taught.", numbers[counters.LAST_LESSON]
+        )
+        yield _gauge("model_ready", "Whether enough is learned to flag mail.", summary.is_ready)
+        yield _gauge("tokens", "Tokens in the model.", engine.model.size)
+        yield _gauge("database_bytes", "Size of the database.", size)
+        yield _gauge("history_bytes", "Size of the history.", numbers[counters.HISTORY_BYTES])
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        body = await self._daemon.in_thread(encode, self._registry)
+        return web.Response(body=body, headers={"Content-Type": content_type})
+
+    async def _health(self, request: web.Request) -> web.Response:
+        """Open to all, so it gives no cause. Mail still flows without the database."""
+        if not self._daemon.working():
+            return web.Response(text="down\n", status=503)
+        return web.Response(text="degraded\n" if self._daemon.problem() else "ok\n")
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"filterd_{name}", meaning, value)

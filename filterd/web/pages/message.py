@@ -1,0 +1,82 @@
+"""One message, delivered or pasted: the clues behind its verdict, and its correction."""
+
+import logging
+
+from aiohttp import web
+
+from filterd.control.protocol import Correct, Explain, Target
+from filterd.control.service import Service
+from filterd.engine.core import Engine
+from filterd.engine.journal import UnknownId
+from filterd.errors import FilterdError
+from filterd.labels import SPAM_LABELS
+from filterd.store import history, lessons
+from filterd.store.lessons import Lesson
+from filterd.web.fields import Fields
+from filterd.web.rendering import Page
+
+log = logging.getLogger("filterd")
+
+
+def show(service: Service, fields: Fields) -> Page:
+    delivery_id, engine = fields.delivery_id("id"), service.engine
+    explanation = service.ask(Explain(Target(delivery_id)))
+    with engine.database.reading() as connection:
+        delivery = history.find(connection, delivery_id)
+    if not delivery:  # it was explained from memory, a moment before it would have been written
+        engine.journal.flush()
+    with engine.database.reading() as connection:
+        if not (delivery := delivery or history.find(connection, delivery_id)):
+            raise UnknownId(f"{delivery_id} is not in the history")
+        taught = lessons.about(connection, delivery.identity)
+    return Page(
+        "message",
+        delivery=delivery,
+        explanation=explanation,
+        lessons=taught,
+        corrected_as=next((each.label for each in taught if _is_site_correction(each)), ""),
+    )
+
+
+def teach(service: Service, fields: Fields) -> Page:
+    """For the whole site, like `filterd correct` without --user."""
+    delivery_id, label = fields.delivery_id("id"), fields.choice("as", (*SPAM_LABELS, "undo"))
+    if label == "undo":
+        _undo(service.engine, delivery_id)
+    else:
+        (result,) = service.ask(Correct(label, [Target(delivery_id)])).results
+        if result.problem:
+            raise UnknownId(result.problem)
+        if result.outcome == "test":
+            raise FilterdError("this is the GTUBE test message, which is never learned")
+    raise web.HTTPSeeOther(f"/messages/{delivery_id}")
+
+
+def blank(service: Service, fields: Fields) -> Page:
+    return Page("try", text="", user="", explanation=None)
+
+
+def score(service: Service, fields: Fields) -> Page:
+    text, user = fields.text("message"), fields.line("user")
+    upload = fields.file("file")
+    message = upload or text.lstrip().encode(errors="replace")
+    explanation = service.ask(Explain(Target(message=message), user)) if message else None
+    return Page("try", text="" if upload else text, user=user, explanation=explanation)
+
+
+def _undo(engine: Engine, delivery_id: str) -> None:
+    """Unlike `filterd forget`, this leaves what users taught, and the message's category."""
+    message, _ = engine.journal.find(delivery_id)
+    with engine.teaching() as teacher:
+        taught = teacher.transaction.lessons_about(message.identity)
+        undone = [
+            teacher.transaction.take_back(each) for each in filter(_is_site_correction, taught)
+        ]
+    if undone:
+        log.info("correction undone id=%s", delivery_id)
+    if not all(undone):
+        raise FilterdError("the correction is gone, but it was sealed, so its counts stay")
+
+
+def _is_site_correction(lesson: Lesson) -> bool:
+    return lesson.source == "correction" and not lesson.teacher and lesson.label in SPAM_LABELS
