@@ -3,15 +3,16 @@
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 from typing import Protocol
 
 import msgspec
 
 from filterd.config.settings import Settings
 from filterd.control.framing import frame, receive
-from filterd.control.protocol import Answer, Reply, Request
+from filterd.control.protocol import Answer, Reply, Request, Restore, Restored
 from filterd.control.rendezvous import Rendezvous
 from filterd.errors import FilterdError, Unavailable
 
@@ -22,14 +23,20 @@ _ANSWER_SECONDS = 600
 class Handler(Protocol):
     def ask(self, request: Request[Reply]) -> Reply: ...
 
+    def restore(self, content: Iterable[bytes]) -> Restored: ...
+
 
 class Remote:
     def __init__(self, link: socket.socket) -> None:
         self._link = link
 
-    def ask(self, request: Request[Reply]) -> Reply:
+    def restore(self, content: Iterable[bytes]) -> Restored:
+        return self.ask(Restore(), chain(content, [b""]))
+
+    def ask(self, request: Request[Reply], following: Iterable[bytes] = ()) -> Reply:
         try:
-            self._link.sendall(frame(request))
+            for value in chain([request], following):
+                self._link.sendall(frame(value))
             answer = msgspec.msgpack.decode(receive(self._link), type=Answer)
         except OSError as error:
             raise Unavailable(
@@ -50,13 +57,10 @@ def connect(settings: Settings, create: bool = False) -> Iterator[Handler]:
             if link := dial(rendezvous):
                 yield Remote(stack.enter_context(link))
                 return
+            if not create:
+                _require_existing(settings.database)
             if rendezvous.is_shared:  # the server keeps writers apart
                 break
-            if not create and not os.path.exists(settings.database):
-                raise FilterdError(
-                    f"there is no database at {settings.database}: `filterd train` or "
-                    "`filterd serve` makes one"
-                )
             if (lock := rendezvous.try_lock()) is not None:
                 stack.callback(os.close, lock)
                 break
@@ -70,6 +74,15 @@ def connect(settings: Settings, create: bool = False) -> Iterator[Handler]:
 
         model = stack.enter_context(closing(WritableModel()))
         yield Service(stack.enter_context(closing(Engine(settings, model))), in_daemon=False)
+
+
+def _require_existing(location: str) -> None:
+    from filterd.store.database import Database
+
+    with closing(Database(location, create=False)) as database:
+        if database.is_shared:
+            with database.peeking():
+                pass
 
 
 def dial(rendezvous: Rendezvous) -> socket.socket | None:

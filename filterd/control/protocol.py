@@ -71,6 +71,15 @@ class State(Struct):
     notices: list[Notice]
 
 
+class Restored(Struct):
+    lessons: dict[str, int]
+    kept: str  # the file that holds the replaced model, if there was one
+
+
+class Restore(Request[Restored]):
+    """On the socket, the backup follows it in pieces, and then an empty one."""
+
+
 class Train(Request[Results]):
     examples: list[tuple[str, bytes]]
 
@@ -120,4 +129,6 @@ class Status(Request[State]):
     pass
 
 
-AnyRequest = Train | Correct | Forget | ForgetUser | Score | Explain | Words | Lessons | Status
+AnyRequest = (
+    Train | Correct | Forget | ForgetUser | Score | Explain | Words | Lessons | Status | Restore
+)

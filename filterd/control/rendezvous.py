@@ -5,20 +5,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from filterd.config.loading import state_folder
 from filterd.errors import FilterdError
-from filterd.store.files import create_private
+from filterd.store.files import create_private, stem_for
 
 
 class Rendezvous:
     def __init__(self, database: str) -> None:
         self.is_shared = "://" in database
-        if self.is_shared:
-            import hashlib
-
-            name = f"postgresql-{hashlib.sha256(database.encode()).hexdigest()[:12]}"
-            database = os.path.join(state_folder(), name)
-        self._stem = database
+        self._stem = stem_for(database)
 
     @contextmanager
     def socket_address(self) -> Iterator[str]:

@@ -12,7 +12,7 @@ import msgspec
 
 from filterd.control.client import Handler
 from filterd.control.framing import frame, receive
-from filterd.control.protocol import Answer, AnyRequest, Request, Train
+from filterd.control.protocol import Answer, AnyRequest, Request, Restore, Train
 from filterd.control.rendezvous import Rendezvous
 from filterd.errors import FilterdError, Unavailable
 
@@ -46,22 +46,33 @@ class ControlServer:
     def _serve(self, link: socket.socket) -> None:
         with suppress(OSError), link:
             while True:
-                link.sendall(frame(self._answer(receive(link))))
+                link.sendall(frame(self._answer(link)))
 
-    def _answer(self, content: bytearray) -> Answer:
+    def _answer(self, link: socket.socket) -> Answer:
         try:
-            request: Request[Any] = msgspec.msgpack.decode(content, type=AnyRequest)
+            request: Request[Any] = msgspec.msgpack.decode(receive(link), type=AnyRequest)
         except msgspec.DecodeError as error:
             return Answer(error=f"the daemon is of another version: restart it ({error})")
-        if isinstance(request, Train):
+        if isinstance(request, Train | Restore):
             give_way_to_mail()
         try:
-            return Answer(msgspec.Raw(msgspec.msgpack.encode(self._handler().ask(request))))
+            return Answer(msgspec.Raw(msgspec.msgpack.encode(self._carry_out(request, link))))
         except FilterdError as error:
             return Answer(error=str(error), may_pass=isinstance(error, Unavailable))
         except Exception as error:
             log.exception("a command failed")
             return Answer(error=f"the daemon failed with {error!r}: its log has the details")
+
+    def _carry_out(self, request: Request[Any], link: socket.socket) -> object:
+        if not isinstance(request, Restore):
+            return self._handler().ask(request)
+        pieces = iter(lambda: msgspec.msgpack.decode(receive(link), type=bytes), b"")
+        try:
+            return self._handler().restore(pieces)
+        finally:
+            with suppress(OSError):
+                for _ in pieces:  # the command reads no answer until it has sent them all
+                    pass
 
 
 def give_way_to_mail() -> None:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 from filterd import ids
@@ -13,6 +13,7 @@ from filterd.engine import vocabulary
 from filterd.engine.core import Engine
 from filterd.engine.explaining import explain
 from filterd.engine.journal import UnknownId
+from filterd.engine.restore import restore
 from filterd.engine.teacher import Teacher
 from filterd.errors import FilterdError
 from filterd.store import counters, history, lessons, traffic
@@ -42,6 +43,12 @@ class Service:
 
     def ask(self, request: Request[Reply]) -> Reply:
         return cast(Reply, self._handlers[type(request)](request))
+
+    def restore(self, content: Iterable[bytes]) -> protocol.Restored:
+        kept = restore(self.engine.ledger, content)
+        if self._in_daemon:
+            log.info("restored a backup; replaced=%s", kept or "-")
+        return protocol.Restored(self.engine.model.summary.lessons, kept)
 
     def notify(self, user: str, text: str) -> None:
         """Tell the admin, in the log and in `status`, why a user's report taught nothing."""

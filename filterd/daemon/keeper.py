@@ -30,7 +30,9 @@ class Keeper:
         """Raises FilterdError for a database that will not open however long we wait."""
         self.settings = settings
         self.model = WritableModel()
-        self.problem = ""  # why the database could not be used at the last attempt
+        self._problems: dict[object, str] = {}  # by task, of those that failed last time
+        self._logged: set[str] = set()
+        self._noting = threading.Lock()
         self._rendezvous = Rendezvous(settings.database)
         self._lock: int | None = None
         self._control: ControlServer | None = None
@@ -41,11 +43,18 @@ class Keeper:
         try:
             self._open()
         except Unavailable as error:
-            self._complain(f"{error}; mail goes on unscored")
+            self._note(self._keep_history, str(error))
+            log.warning("mail goes on unscored until the database opens")
         self.repeat(_HISTORY_SECONDS, self._keep_history)
         self.repeat(_TIDY_SECONDS, self._tidy)
         if self._rendezvous.is_shared:
             self.repeat(_FOLLOW_SECONDS, lambda: self.service().engine.ledger.follow())
+
+    @property
+    def problem(self) -> str:
+        """Why the database could not be used at the last attempt, or nothing."""
+        with self._noting:
+            return next(iter(self._problems.values()), "")
 
     def service(self) -> Service:
         if self._service is None:
@@ -79,7 +88,7 @@ class Keeper:
             os.close(self._lock)
 
     def _open(self) -> None:
-        if self._lock is None:
+        if self._lock is None and not self._stopping.is_set():
             self._lock = self._rendezvous.try_lock()
             if self._lock is not None:
                 self._control = ControlServer(self._rendezvous, self.service)
@@ -104,9 +113,6 @@ class Keeper:
     def _tidy(self) -> None:
         give_way_to_mail()
         self.service().engine.tidy(lambda: not self._stopping.is_set())
-        if self.problem:
-            self.problem = ""
-            log.info("the database is back")
 
     def _announce_readiness(self) -> None:
         summary = self.model.summary
@@ -125,11 +131,20 @@ class Keeper:
         try:
             task()
         except FilterdError as error:
-            self._complain(str(error))
+            self._note(task, str(error))
         except Exception:
             log.exception("background work failed")
+        else:
+            self._note(task, "")
 
-    def _complain(self, problem: str) -> None:
-        if not self.problem:
-            log.error("%s", problem)
-        self.problem = problem
+    def _note(self, task: object, problem: str) -> None:
+        """Each cause is logged once, and the end of them all when every task works again."""
+        with self._noting:
+            if problem:
+                self._problems[task] = problem
+                if problem not in self._logged:
+                    self._logged.add(problem)
+                    log.error("%s", problem)
+            elif self._problems.pop(task, "") and not self._problems:
+                self._logged.clear()
+                log.info("the database is back")

@@ -50,6 +50,16 @@ class Ledger:
                 raise
             self._sequence += changed
 
+    @contextmanager
+    def replacing(self) -> Iterator[Connection]:
+        """For writing the tables afresh. Then every host loads the whole model again."""
+        with self._exclusive():
+            with self.database.writing() as connection:
+                yield connection
+                counters.add(connection, counters.SEQUENCE, 1)  # a step with no change to follow
+            with self.database.reading() as connection:
+                self._catch_up(connection)
+
     def follow(self) -> None:
         """Take in what other hosts have committed."""
         with self._exclusive(), self.database.reading() as connection:

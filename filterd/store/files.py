@@ -1,7 +1,11 @@
-"""Create files that are private, and that belong to the service even when root makes them."""
+"""Files that are private, and that belong to the service even when root makes them."""
 
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from filterd.config.loading import state_folder
 from filterd.errors import FilterdError
 
 
@@ -20,3 +24,31 @@ def create_private(path: str) -> None:
         owner = os.stat(folder)
         os.fchown(descriptor, owner.st_uid, owner.st_gid)
     os.close(descriptor)
+
+
+@contextmanager
+def scratch_beside(path: str) -> Iterator[str]:
+    """A new private file, which is gone at the end unless it was renamed."""
+    scratch = f"{path}.partial-{os.urandom(6).hex()}"
+    create_private(scratch)
+    try:
+        yield scratch
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(scratch)
+
+
+def stem_for(database: str) -> str:
+    """How the path of each of a database's files on this host begins."""
+    if "://" not in database:
+        return database
+    import hashlib
+
+    name = f"postgresql-{hashlib.sha256(database.encode()).hexdigest()[:12]}"
+    return os.path.join(state_folder(), name)
+
+
+def time_stamp() -> str:
+    """For a file's name: UTC, to the millisecond, so that names sort by age."""
+    seconds, milliseconds = divmod(time.time_ns() // 10**6, 1000)
+    return time.strftime(f"%Y%m%dT%H%M%S.{milliseconds:03}Z", time.gmtime(seconds))
