@@ -1,0 +1,115 @@
+"""Take other filters' verdicts out of a message's header, and put ours on top.
+
+Works on bytes with CRLF line ends, never raises, and leaves every other byte as it came.
+"""
+
+import re
+
+from filterd import ids
+from filterd.verdict import Verdict
+
+# A line this long has shown its field name. The patterns below look no further than that.
+_DECISIVE_BYTES = 1000
+_OPENS_HEADER = re.compile(rb"\n(?:[!-9;-~]{1,400}+[ \t]{0,400}+:|>?From )")
+# From the LF before the field to the CR that ends its last line (RFC 5322 sections 2.2.3, 4.5).
+_VERDICT_FIELD = re.compile(
+    rb"\n[Xx]-(?i:spam|(?:spam|filterd)-[!-9;-~]{0,400}+)(?:[ \t]{400}|[ \t]*+:)"
+    rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
+)
+_EARLIER_ID = re.compile(rb"\nX-Filterd-ID: (%b)\r" % ids.PATTERN.pattern.encode())
+_EARLIER_PASS = re.compile(rb"\nX-Filterd-Pass: ([0-9]{1,6})\r")
+_SUBJECT = re.compile(rb"^subject[ \t]*+:[ \t]*+|^\r\n", re.IGNORECASE | re.MULTILINE)
+
+
+class HeaderCleaner:
+    """Removes `X-Spam`, `X-Spam-*` and `X-Filterd-*` fields from a message that comes in pieces.
+
+    The header runs to the first empty line. A message whose first line is no field has none.
+    """
+
+    earlier_id = ""  # what filterd called this message the last time it passed
+    earlier_passes = 0
+
+    _held = b"\n"  # the unfinished line with the LF before it, which for the first is made up
+    _at_start = True
+    _has_made_up_lf = True
+    _in_header = True
+    _in_removed_field = False
+
+    def feed(self, piece: bytes, is_last: bool) -> bytes:
+        if not self._in_header:
+            return piece
+        data = self._held + piece
+        if (end := data.find(b"\n\r\n")) >= 0 or is_last:
+            self._in_header = False
+            end = end if end >= 0 else len(data) - data.endswith(b"\n")
+        elif (end := data.rfind(b"\n", -_DECISIVE_BYTES)) < 0:
+            end = len(data)
+        if self._at_start and end:
+            self._at_start = False
+            if not _OPENS_HEADER.match(data):
+                self._in_header = False
+                return data[1:]
+        kept = self._clean(data[:end])
+        if self._in_header:
+            self._held = data[end:]
+        else:
+            kept += data[end:]
+        if self._has_made_up_lf and kept:
+            self._has_made_up_lf = False
+            return kept[1:]
+        return kept
+
+    def _clean(self, lines: bytes) -> bytes:
+        # A field that is still open is opened again, and a mark shows whether the last one is.
+        marked = (b"\nX-Spam:" if self._in_removed_field else b"") + lines + b"\0"
+        kept, removed = _VERDICT_FIELD.subn(b"", marked)
+        if removed:
+            if not self.earlier_id and (found := _EARLIER_ID.search(lines)):
+                self.earlier_id = found[1].decode()
+                self.earlier_passes = max(self.earlier_passes, 1)
+            if found := _EARLIER_PASS.search(lines):
+                self.earlier_passes = max(self.earlier_passes, int(found[1]))
+        self._in_removed_field = not kept.endswith(b"\0")
+        return kept if self._in_removed_field else kept[:-1]
+
+
+def verdict_fields(delivery_id: str, verdict: Verdict, earlier_passes: int = 0) -> bytes:
+    is_spam = verdict.verdict == "spam"
+    status = f"X-Spam-Status: {'Yes' if is_spam else 'No'}, verdict={verdict.verdict}"
+    if (probability := verdict.probability) is None:
+        fields = [status]
+    else:
+        shown = f"{probability:.4f}"
+        fields = [f"X-Spam-Probability: {shown}", f"{status} probability={shown}"]
+    if is_spam:
+        fields.append("X-Spam-Flag: YES")
+    if stars := _stars(probability or 0.0, is_spam):
+        fields.append("X-Spam-Level: " + "*" * stars)
+    if verdict.category:
+        name = "".join(each if each.isprintable() else "?" for each in verdict.category)
+        fields.append(
+            f"X-Filterd-Category: {name}; probability={verdict.category_probability or 0:.2f}"
+        )
+    if earlier_passes:
+        fields.append(f"X-Filterd-Pass: {earlier_passes + 1}")
+    fields.append(f"X-Filterd-ID: {delivery_id}\r\n")
+    return "\r\n".join(fields).encode()
+
+
+def _stars(probability: float, is_spam: bool) -> int:
+    """Rules in the wild take five stars or more as spam, and count up to fifteen."""
+    return max(5, round(probability * 15)) if is_spam else min(4, int(probability * 5))
+
+
+def stamp(fields: bytes, opening: bytes, subject_prefix: str = "") -> bytes:
+    """`opening` is the message, or its first part."""
+    prefix = subject_prefix.strip().encode()
+    if prefix:
+        found = _SUBJECT.search(opening) if _OPENS_HEADER.match(b"\n" + opening) else None
+        if found is None or found[0] == b"\r\n":
+            fields += b"Subject: " + prefix + b"\r\n"
+        elif not opening.startswith(prefix, found.end()):
+            opening = opening[: found.end()] + prefix + b" " + opening[found.end() :]
+    # A first line of white space would continue our last field. Postfix parts them the same way.
+    return fields + b"\r\n" + opening if opening.startswith((b" ", b"\t")) else fields + opening
