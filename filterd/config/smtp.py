@@ -8,7 +8,7 @@ import msgspec
 
 _ENDPOINT = re.compile(
     r"(?:(?P<scheme>smtp|lmtp)(?:\+unix)?:(?://)?)?"
-    r"(?:(?:unix:(?://)?)?(?P<path>/.+)"
+    r"(?:(?:unix:(?://)?)?(?P<path>/[^/].*)"
     r"|(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})/?)"
 )
 _POSITIVE = (
@@ -105,7 +105,7 @@ class Smtp(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def _endpoint(key: str, text: str, example: str) -> Endpoint:
     found = _ENDPOINT.fullmatch(text)
-    if not found or int(found["port"] or 0) > 65535 or text.startswith("//"):
+    if not found or int(found["port"] or 0) > 65535:
         raise ValueError(f"{key} cannot be {text!r}: write it like {example}")
     host = found["ipv6"] or found["host"] or ""
     return Endpoint(host, int(found["port"] or 0), found["path"] or "", found["scheme"] == "lmtp")

@@ -17,7 +17,6 @@ from typing import Any
 from filterd import ids
 from filterd.config.smtp import Smtp
 from filterd.mail.stamp import stamp, verdict_fields
-from filterd.smtp.commands import Path
 from filterd.smtp.filter import Filter, Judgement, Outcome
 from filterd.smtp.reply import LOCAL_FAULT, Reply
 from filterd.smtp.transaction import Transaction
@@ -63,7 +62,7 @@ class Courier:
                 if refusal or (self._settings.refuse_spam and verdict.verdict == "spam"):
                     answers = [refusal or _SPAM_REFUSED] * len(positions)
                 else:
-                    audience: list[Path] = [recipients[position] for position in positions]
+                    audience = [recipients[position] for position in positions]
                     trace = b""
                     if is_first_hop:
                         trace = transaction.client.received_field(self._hostname, delivery_id)
@@ -146,7 +145,7 @@ def _log(outcome: Outcome, verdict: Verdict, size: int, reply: Reply) -> None:
         f" from={_quoted(outcome.sender or '<>')} to={_quoted(','.join(outcome.recipients))}"
         f" size={size} reply={_quoted(str(reply))}\n"
     )
-    # The logging module would cost a tenth as much as relaying the message.
+    # The logging module is too slow to use for every message.
     with suppress(OSError, ValueError):
         sys.stderr.write(line)
 

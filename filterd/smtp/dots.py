@@ -11,7 +11,7 @@ from filterd.mail.lines import to_crlf
 
 _END = b"\r\n.\r\n"
 _UNFINISHED_ENDS = (b"\r\n.\r", b"\r\n.", b"\r\n", b"\r")
-# A pattern finds these in under half the time that bytes.find takes.
+# A pattern finds these faster than bytes.find does.
 _FIND_END = re.compile(re.escape(_END))
 _STUFFED_DOT = re.compile(rb"\r\n\.")
 _LEADING_DOT = re.compile(rb"\n\.")

@@ -141,6 +141,8 @@ class Session(Connection):
             return
         recipient = commands.parse_path("RCPT", arg or "")
         objection = self._objection(recipient, len(transaction.recipients))
+        if objection is _RELAY_DENIED:  # a Refusal, so that guessing cannot go on for ever
+            raise Refusal(str(objection))
         self._pass_on(objection or await transaction.add(recipient))
 
     @syntax("DATA")

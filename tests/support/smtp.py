@@ -165,6 +165,8 @@ class _Visit:
         if succeeded := reply[0] == default[0] and reply[0] in "23":
             on_success()
         self.socket.sendall(reply.encode() + b"\r\n")
+        if reply.startswith("421"):
+            raise ConnectionAbortedError
         return succeeded
 
     def obey(self, line):
