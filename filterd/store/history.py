@@ -49,8 +49,8 @@ def words_of(connection: Connection, delivery_id: str) -> bytes:
 
 def between(connection: Connection, start: float, end: float, limit: int) -> list[Delivery]:
     """Oldest first, from `start` up to but not including `end`."""
-    within = deliveries.c.id.between(ids.first_id_at(start), ids.first_id_at(end))
-    query = select(deliveries).where(within).order_by(deliveries.c.id).limit(limit)
+    within = deliveries.c.id >= ids.first_id_at(start), deliveries.c.id < ids.first_id_at(end)
+    query = select(deliveries).where(*within).order_by(deliveries.c.id).limit(limit)
     return [Delivery(*row) for row in connection.execute(query)]
 
 
