@@ -25,6 +25,7 @@ class Missing(FilterdError):
         super().__init__(
             f"there is no database at {name}: `filterd train` or `filterd serve` makes one"
         )
+        self.name = name
 
 
 class Damaged(FilterdError):

@@ -1,0 +1,95 @@
+"""Check where the daemon would listen, without listening there."""
+
+import errno
+import os
+import socket
+from collections.abc import Iterator
+
+from filterd.check.account import Account
+from filterd.check.findings import Finding, Topic
+from filterd.config.smtp import Endpoint, Smtp
+from filterd.smtp.client import parse_address
+from filterd.smtp.policy import Policy
+
+listen_topic, policy_topic = Topic("Listening"), Topic("Relay policy")
+
+
+def check_listeners(settings: Smtp, account: Account, is_running: bool) -> Iterator[Finding]:
+    if is_running:
+        yield listen_topic.ok("the daemon is running")
+        return
+    faults = [fault for each in settings.listeners() if (fault := _try_listener(each, account))]
+    yield from faults or [listen_topic.ok(f"the daemon is not running; {settings.listen} is free")]
+
+
+def check_policy(settings: Smtp) -> Iterator[Finding]:
+    addresses = {address for each in settings.listeners() for address in _resolve(each)}
+    is_local = all(parse_address(address).is_loopback for address in addresses)
+    if Policy(settings).is_stated:
+        keys = [key for key in ("domains", "trusted_clients") if getattr(settings, key)]
+        yield policy_topic.ok(f"limited by {' and '.join(keys) or 'the next hop'}")
+    elif is_local and not settings.proxy_peers and not settings.xclient_peers:
+        yield policy_topic.ok("only this host can connect")
+    else:
+        yield policy_topic.failure(
+            "other hosts could relay mail anywhere, so the daemon will not start",
+            'in [smtp], set domains, trusted_clients, or forward_client = "xclient" or "proxy"',
+        )
+
+
+def leads_to_us(target: Endpoint, settings: Smtp) -> bool:
+    """Whether a connection to `target` would reach one of our listeners."""
+    return any(reaches(target, listener) for listener in settings.listeners())
+
+
+def reaches(target: Endpoint, listener: Endpoint) -> bool:
+    if target.path or listener.path:
+        return os.path.realpath(target.path) == os.path.realpath(listener.path)
+    if target.port != listener.port:
+        return False
+    ours = _resolve(listener)
+    return any(
+        address in ours
+        or (("::" if ":" in address else "0.0.0.0") in ours and not _bind_error(address, 0))
+        for address in _resolve(target)
+    )
+
+
+def _try_listener(listener: Endpoint, account: Account) -> Finding | None:
+    if listener.path:
+        folder = os.path.dirname(listener.path)
+        if os.path.isdir(folder) and account.can_create(listener.path):
+            return None
+        return listen_topic.warning(
+            f"{account.name} cannot make a socket in {folder}",
+            "make that folder, unless systemd does when the daemon starts",
+        )
+    where, error = f"{listener.host}:{listener.port}", _bind_error(listener.host, listener.port)
+    if error is None:
+        return None
+    if error.errno in (errno.EADDRINUSE, errno.EACCES):
+        return listen_topic.warning(
+            f"the daemon is not running, and cannot take {where}: {error.strerror}",
+            "change smtp.listen, unless a systemd socket holds that port for filterd",
+        )
+    return listen_topic.failure(
+        f"cannot listen on {where}: {error.strerror}", "give smtp.listen an address of this host"
+    )
+
+
+def _resolve(endpoint: Endpoint) -> set[str]:
+    try:
+        found = socket.getaddrinfo(endpoint.host, None) if endpoint.host else []
+    except (OSError, UnicodeError):
+        return set()
+    return {str(address[0]) for *_, address in found}
+
+
+def _bind_error(host: str, port: int) -> OSError | None:
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+            trial.bind((host, port))
+    except OSError as error:
+        return error
+    return None

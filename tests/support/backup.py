@@ -1,0 +1,52 @@
+"""A model with every kind of lesson in it, and ways to compare two."""
+
+import contextlib
+import sqlite3
+
+from click.testing import CliRunner
+
+from filterd.cli import filterd
+from filterd.config.loading import load_settings
+from filterd.control.client import connect
+from filterd.control.protocol import Correct, Score, Target, Train
+from tests.support.mail import TOPICS, sample
+
+USER = "user@example.net"
+PERSONAL = Target(message=sample("spam", 500))
+PINNED = Target(message=sample("ham", 500))
+PROBES = [PERSONAL, PINNED, *(Target(message=sample(topic, 900)) for topic in TOPICS)]
+
+
+def opened(location, **settings):
+    """As a command would: through the daemon if there is one."""
+    return connect(load_settings(None, {"database": str(location)} | settings), create=True)
+
+
+def run(database, *arguments, status=0):
+    """A command in this process. Returns all that it printed."""
+    result = CliRunner().invoke(
+        filterd, [*map(str, arguments), "--database", str(database)], catch_exceptions=False
+    )
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def teach(engine):
+    topics = ("spam", "ham", "receipts", "travel")
+    engine.ask(Train([(topic, sample(topic, seed)) for seed in range(25) for topic in topics]))
+    engine.ask(Correct("ham", [PERSONAL], USER))
+    engine.ask(Correct("spam", [PINNED]))
+    return scores(engine)
+
+
+def scores(engine):
+    return engine.ask(Score(PROBES)) + engine.ask(Score(PROBES, USER))
+
+
+def sql(path, statement):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
