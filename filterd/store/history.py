@@ -11,6 +11,7 @@ from filterd.store.database import execute_rows, upsert
 from filterd.store.schema import deliveries, delivery_words, recipients
 
 DAY = 86400
+_LONGEST_ADDRESS = 320  # RFC 5321 section 4.5.3.1; PostgreSQL cannot index one much longer
 
 
 class Delivery(NamedTuple):
@@ -75,7 +76,8 @@ def note_recipients(connection: Connection, addresses: set[str], now: float) -> 
         set_={"last_day": insert.excluded.last_day},
         where=recipients.c.last_day < insert.excluded.last_day,
     )
-    execute_rows(connection, statement, [(address, int(now // DAY)) for address in addresses])
+    rows = [(each, int(now // DAY)) for each in addresses if len(each) <= _LONGEST_ADDRESS]
+    execute_rows(connection, statement, rows)
 
 
 def is_stranger(connection: Connection, address: str) -> bool:
