@@ -18,7 +18,7 @@ from filterd.control.rendezvous import Rendezvous
 from filterd.engine.records import RecordMaker, Report
 from filterd.errors import Unavailable
 from filterd.store import revisions, schema
-from tests.support.backup import PERSONAL, PINNED, USER, opened, run, scores, teach
+from tests.support.backup import PERSONAL, PINNED, USER, add_migration, opened, run, scores, teach
 from tests.support.daemon import Site
 from tests.support.mail import message, sample, write_samples
 from tests.support.postgresql import PASSWORD, Postgresql, free_port
@@ -136,6 +136,30 @@ def test_the_migrations_give_the_schema(url):
         assert compare_metadata(context, schema.metadata) == []
 
 
+def test_a_migration_backs_up_first(server, url, tmp_path, monkeypatch):
+    with opened(url) as engine:
+        before = teach(engine)
+    add_migration(tmp_path, monkeypatch)
+    run(url, "status")
+    assert server.sql("SELECT DISTINCT colour FROM labels", url) == [("grey",)]
+    [kept] = tmp_path.glob("elsewhere/filterd/postgresql-*.schema-*")
+    run(tmp_path / "new.db", "restore", kept)
+    for location in (url, tmp_path / "new.db"):
+        with opened(location) as engine:
+            assert scores(engine) == before
+
+
+def test_an_address_too_long_for_an_index_does_not_stop_history(url):
+    address = random.Random(1).randbytes(2000).hex() + "@example.net"
+    with opened(url) as service:
+        engine = service.engine
+        mail = engine.classifier.read(sample("ham", 1))
+        record = RecordMaker()(ids.new_id(), mail, engine.classifier.classify(mail), "", [address])
+        engine.journal.receive(Report([record]))
+        engine.journal.flush()
+        assert service.ask(Status()).history_bytes == record.size
+
+
 def test_a_model_moves_there_and_back_and_every_host_follows(url, tmp_path, next_hop, daemon_of):
     with opened(tmp_path / "old.db") as engine:
         taught = teach(engine)
@@ -176,7 +200,10 @@ def test_mail_is_scored_while_the_server_is_away_or_hung(server, url, tmp_path, 
     with opened(url) as engine:
         teach(engine)
     with Site(tmp_path / "a", database=url) as host:
-        host.serve(next_hop)
+        with server.away():
+            host.serve(next_hop)
+            assert "unscored" in relayed(host, next_hop, sample("spam", 1)).header("X-Spam-Status")
+        wait_until(lambda: "the model is ready" in host.log)
         for number, outage in enumerate([server.away, server.hung]):
             with outage():
                 mail = relayed(host, next_hop, sample("spam", 900 + number))
@@ -265,6 +292,12 @@ def test_a_bad_url_is_explained_without_its_password(server, url, written, statu
     bad = "postgresql://" + written.format(port=server.port, closed=free_port())
     [line] = run(bad, "status", status=status).splitlines()
     assert complaint in line and "sesame" not in line
+
+
+def test_the_daemon_does_not_wait_for_a_wrong_password(url, tmp_path, next_hop):
+    host = Site(tmp_path / "a", database=url.replace(PASSWORD, "wrong-sesame"))
+    said = host.run("serve", "--listen", "127.0.0.1:0", "--relay", next_hop.url, status=1).stderr
+    assert "authentication failed" in said and "sesame" not in said
 
 
 def test_check_looks_at_the_server_and_the_role(server, url, next_hop):

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -14,30 +13,9 @@ from filterd.store import revisions, schema
 from filterd.store.check import check_backup
 from filterd.store.database import Database
 from filterd.store.migrate import migrate
-from tests.support.backup import opened, scores, sql, teach
+from tests.support.backup import add_migration, opened, scores, sql, teach
 
-NEXT = f"{int(schema.REVISION) + 1:04}"
-MIGRATION = f"""
-from alembic import op
-from sqlalchemy import Column, Text
-
-revision, down_revision = {NEXT!r}, {schema.REVISION!r}
-
-def upgrade():
-    op.add_column("labels", Column("colour", Text, server_default="grey"))
-"""
 DEFINITIONS = "SELECT name, sql FROM sqlite_master WHERE tbl_name != 'filterd_version' ORDER BY 1"
-
-
-@pytest.fixture
-def upgrade_filterd(tmp_path, monkeypatch):
-    def upgrade(ending=""):
-        folder = shutil.copytree(shipped("migrations"), tmp_path / "migrations")
-        (folder / f"versions/{NEXT}_colours.py").write_text(MIGRATION + ending)
-        monkeypatch.setattr(revisions, "shipped", lambda _: folder)
-        monkeypatch.setattr(schema, "REVISION", NEXT)
-
-    return upgrade
 
 
 def test_the_migrations_give_exactly_the_schema(tmp_path):
@@ -53,11 +31,11 @@ def test_the_migrations_give_exactly_the_schema(tmp_path):
     assert sql(tmp_path / "migrated", DEFINITIONS) == sql(tmp_path / "declared", DEFINITIONS)
 
 
-def test_a_migration_backs_up_first_and_an_old_backup_restores(tmp_path, upgrade_filterd):
+def test_a_migration_backs_up_first_and_an_old_backup_restores(tmp_path, monkeypatch):
     old_revision = schema.REVISION
     with opened(tmp_path / "live.db") as engine:
         before = teach(engine)
-    upgrade_filterd()
+    add_migration(tmp_path, monkeypatch)
     with opened(tmp_path / "live.db") as engine:
         assert scores(engine) == before
     assert sql(tmp_path / "live.db", "SELECT DISTINCT colour FROM labels") == [("grey",)]
@@ -72,14 +50,18 @@ def test_a_migration_backs_up_first_and_an_old_backup_restores(tmp_path, upgrade
     assert kept.read_bytes() == content
 
 
-def test_a_migration_that_fails_changes_nothing(tmp_path, upgrade_filterd):
+def test_a_migration_that_fails_changes_nothing(tmp_path, monkeypatch):
     with opened(tmp_path / "live.db") as engine:
         teach(engine)
     before = (
         sql(tmp_path / "live.db", DEFINITIONS),
         sql(tmp_path / "live.db", "SELECT * FROM counts"),
     )
-    upgrade_filterd('    op.execute("DELETE FROM counts")\n    op.execute("DROP TABLE absent")\n')
+    add_migration(
+        tmp_path,
+        monkeypatch,
+        '    op.execute("DELETE FROM counts")\n    op.execute("DROP TABLE absent")\n',
+    )
     with pytest.raises(FilterdError, match="no such table"), opened(tmp_path / "live.db"):
         pass
     after = (

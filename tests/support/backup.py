@@ -1,6 +1,7 @@
 """A model with every kind of lesson in it, and ways to compare two."""
 
 import contextlib
+import shutil
 import sqlite3
 
 from click.testing import CliRunner
@@ -9,12 +10,33 @@ from filterd.cli import filterd
 from filterd.config.loading import load_settings
 from filterd.control.client import connect
 from filterd.control.protocol import Correct, Score, Target, Train
+from filterd.shipped import shipped
+from filterd.store import revisions, schema
 from tests.support.mail import TOPICS, sample
 
 USER = "user@example.net"
 PERSONAL = Target(message=sample("spam", 500))
 PINNED = Target(message=sample("ham", 500))
 PROBES = [PERSONAL, PINNED, *(Target(message=sample(topic, 900)) for topic in TOPICS)]
+
+NEXT = f"{int(schema.REVISION) + 1:04}"
+MIGRATION = f"""
+from alembic import op
+from sqlalchemy import Column, Text
+
+revision, down_revision = {NEXT!r}, {schema.REVISION!r}
+
+def upgrade():
+    op.add_column("labels", Column("colour", Text, server_default="grey"))
+"""
+
+
+def add_migration(folder, monkeypatch, ending=""):
+    """From now on, this process is the next release."""
+    migrations = shutil.copytree(shipped("migrations"), folder / "migrations")
+    (migrations / f"versions/{NEXT}_colours.py").write_text(MIGRATION + ending)
+    monkeypatch.setattr(revisions, "shipped", lambda _: migrations)
+    monkeypatch.setattr(schema, "REVISION", NEXT)
 
 
 def opened(location, **settings):
