@@ -25,6 +25,7 @@ def filtered_services() -> list[Service]:
     main = _postconf("-x", "message_size_limit", *_FILTERS, *_TRANSPORTS)
     if not main:
         return []
+    routes: list[tuple[str, Endpoint | None, str, dict[str, str]]]
     routes = [(key, None, main.get(key, ""), main) for key in _TRANSPORTS]
     overrides = _postconf("-x", "-P")
     for field, command in _postconf("-F", "*/inet/command").items():
