@@ -1,5 +1,6 @@
 """Prometheus metrics and the health endpoint. Neither holds an address or a word of mail."""
 
+import asyncio
 import threading
 from bisect import bisect_left
 from collections import Counter
@@ -21,6 +22,7 @@ from filterd.verdict import Kind
 from filterd.web.daemon import Daemon
 
 _DELAY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+_PATIENCE_SECONDS = 2
 
 
 class Monitor(Collector):
@@ -33,6 +35,8 @@ class Monitor(Collector):
         self._relay_failures = 0
         self._delays = [0] * (len(_DELAY_BOUNDS) + 1)
         self._total_delay = 0.0
+        self._reading: asyncio.Task[list[Metric]] | None = None
+        self._figures: list[Metric] = []  # from the database, if it answered
         self._registry = CollectorRegistry()
         self._registry.register(self)
 
@@ -58,12 +62,9 @@ class Monitor(Collector):
         yield from traffic
         yield _gauge("workers", "Mail workers that are running.", self._daemon.working())
         yield _gauge("workers_configured", "Mail workers that should be.", self._workers)
-        stored: list[Metric] = []
-        with suppress(FilterdError):
-            stored = list(self._stored())
-        is_up = bool(stored) and not self._daemon.problem()
+        is_up = bool(self._figures) and not self._daemon.problem()
         yield _gauge("database_up", "Whether the database can be read and written.", is_up)
-        yield from stored
+        yield from self._figures
 
     def _traffic(self) -> Iterator[Metric]:
         messages = CounterMetricFamily("filterd_messages", "Messages.", labels=["verdict"])
@@ -80,6 +81,11 @@ class Monitor(Collector):
             list(zip(bounds, accumulate(self._delays), strict=True)),
             self._total_delay,
         )
+
+    def _read_database(self) -> list[Metric]:
+        with suppress(FilterdError):
+            return list(self._stored())
+        return []
 
     def _stored(self) -> Iterator[Metric]:
         engine = self._daemon.service().engine
@@ -102,9 +108,13 @@ class Monitor(Collector):
         yield _gauge("history_bytes", "Size of the history.", numbers[counters.HISTORY_BYTES])
 
     async def _metrics(self, request: web.Request) -> web.Response:
+        """A database that hangs must not look like a daemon that is down."""
+        if self._reading is None or self._reading.done():
+            self._reading = asyncio.create_task(asyncio.to_thread(self._read_database))
+        done, _ = await asyncio.wait([self._reading], timeout=_PATIENCE_SECONDS)
+        self._figures = done.pop().result() if done else []
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        body = await self._daemon.in_thread(encode, self._registry)
-        return web.Response(body=body, headers={"Content-Type": content_type})
+        return web.Response(body=encode(self._registry), headers={"Content-Type": content_type})
 
     async def _health(self, request: web.Request) -> web.Response:
         """Open to all, so it gives no cause. Mail still flows without the database."""

@@ -1,0 +1,42 @@
+"""History written straight to a database, for more of it than a test can relay."""
+
+import time
+from contextlib import closing, contextmanager
+
+from filterd import ids
+from filterd.config.settings import Settings
+from filterd.engine.core import Engine
+from filterd.engine.journal import write_history
+from filterd.engine.model import WritableModel
+from filterd.engine.records import Record
+
+_START = time.time() - 3600
+
+
+@contextmanager
+def opened(database):
+    settings = Settings(database=str(database))
+    with closing(WritableModel()) as model, closing(Engine(settings, model)) as engine:
+        yield engine
+
+
+def record(number, **fields):
+    """A higher number is newer."""
+    usual = {
+        "id": ids.new_id(_START + number / 100),
+        "identity": number.to_bytes(16, "little"),
+        "verdict": "ham",
+        "probability": 0.0,
+        "scope": "",
+        "recipients": "user@example.net",
+        "sender": "sender@example.org",
+        "subject": f"number {number}",
+        "size": 200,
+        "words": b"",
+    }
+    return Record(**usual | fields)
+
+
+def remember(engine, *records, days_ago=0):
+    with engine.ledger.transaction() as transaction:
+        write_history(transaction.sql, records, time.time() - days_ago * 86400)

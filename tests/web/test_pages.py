@@ -1,0 +1,204 @@
+"""What the pages say, on each kind of database."""
+
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from filterd.control.protocol import Correct, Target, Train
+from filterd.control.service import Service
+from filterd.errors import FilterdError
+from filterd.store import browsing, statistics
+from filterd.web.charts import Column, stacked
+from filterd.web.fields import Fields
+from filterd.web.pages import history, lessons, overview
+from filterd.web.pages.words import Vocabulary
+from filterd.web.rendering import render
+from tests.support.mail import message, sample
+from tests.support.postgresql import Postgresql
+from tests.support.smtp import wait_until
+from tests.web.history import opened, record, remember
+from tests.web.support import Answer
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Postgresql() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def service(request, tmp_path):
+    is_file = request.param == "sqlite"
+    location = tmp_path / "filterd.db" if is_file else request.getfixturevalue("server").new_url()
+    with opened(location) as engine:
+        yield Service(engine, in_daemon=False)
+
+
+def shown(service, view, **fields):
+    response = render(view(service, Fields(fields)), form_token="", troubles=[])
+    return Answer(response.status, response.headers, response.text)
+
+
+def correct(service, raw, label, user=""):
+    service.ask(Correct(label, [Target(message=raw)], user, may_create=True))
+    return service.engine.classifier.read(raw).identity
+
+
+def every_page(service, view, link, **fields):
+    found, before = [], ""
+    while True:
+        page = shown(service, view, before=before, **fields)
+        found += page.ids
+        if not (older := page.link(link)):
+            return found
+        before = older.partition("before=")[2]
+
+
+def test_search(service):
+    records = [
+        record(0, subject="100% off", verdict="spam"),
+        record(1, subject="Счёт за март", sender="Billing <billing@example.com>"),
+        record(2, subject="1000 offers", recipients="sales@example.net it_desk@example.net"),
+    ]
+    remember(service.engine, *records)
+    ids = [each.id for each in records]
+
+    def found(**fields):
+        return [ids.index(each) for each in shown(service, history.search, **fields).ids]
+
+    assert found() == [2, 1, 0]
+    assert found(q="OFF") == [2, 0]
+    assert found(q="off", verdict="spam") == found(q="100%") == [0]
+    assert found(q="счёт") == found(q="МАРТ billing") == [1]
+    assert found(q="_") == [2]
+    assert found(q="off billing") == found(q="' OR 1=1 --") == found(q="\0\ud800\\") == []
+
+
+@pytest.mark.parametrize("stretch", [7, 60, 120, 1000])
+def test_paging_shows_each_message_once(service, monkeypatch, stretch):
+    monkeypatch.setattr(browsing, "STRETCH", stretch)
+    records = [record(number, verdict="ham" if number % 2 else "spam") for number in range(120)]
+    remember(service.engine, *records)
+    ids = [each.id for each in reversed(records)]
+    assert every_page(service, history.search, "Older") == ids
+    assert every_page(service, history.search, "Search older", verdict="ham") == ids[::2]
+
+
+def test_the_queue_has_undecided_mail_with_the_most_uncertain_first(service, monkeypatch):
+    decided = correct(service, sample("spam", 0), "spam", "user@example.net")
+    only_sorted = correct(service, sample("travel", 0), "travel")
+    records = [
+        record(0, verdict="spam", probability=0.9),
+        record(1, verdict="unsure", probability=0.45, identity=b"twice"),
+        record(2, verdict="unsure", probability=0.45, identity=b"twice"),
+        record(3, verdict="unsure", probability=0.5, identity=decided),
+        record(4, verdict="unsure", probability=0.7, identity=only_sorted),
+        record(5, verdict="spam", probability=0.99),
+        record(6, verdict="ham", probability=0.01),
+    ]
+    remember(service.engine, *records)
+    assert shown(service, history.review).ids == [records[each].id for each in (2, 4, 0)]
+    monkeypatch.setattr(browsing, "STRETCH", 3)
+    found = every_page(service, history.review, "Review older")
+    assert found == [records[each].id for each in (4, 2, 0)]
+
+
+def test_the_overview_counts_each_period(service):
+    assert "No mail in the last 24 hours" in shown(service, overview.show).text
+    engine = service.engine
+    remember(engine, *map(record, range(7)), record(7, verdict="spam", probability=0.97))
+    remember(engine, record(8, verdict="unsure", probability=0.5), days_ago=3)
+    remember(engine, record(9), days_ago=20)
+    for user in ("sales@example.net", "user@example.net"):
+        correct(service, sample("spam", 0), "spam", user)
+    day, week, month = (
+        shown(service, overview.show, period=each).text for each in ("day", "week", "month")
+    )
+    assert "Messages 8 in 24 hours Ham 7 87.5% of mail Unsure 0" in day
+    assert "Corrected 12.5% 1 of 8 verdicts" in day
+    assert re.search(r"\d\d:\d\d: 7 ham, 1 spam", day)
+    assert "0% to 5%: 7 ham" in day and "95% to 100%: 1 spam" in day
+    assert "Messages 9 in 7 days" in week and "50% to 55%: 1 unsure" in week
+    assert "Messages 10 in 30 days" in month
+    with engine.database.reading() as connection:
+        assert statistics.database_bytes(connection) > 50_000
+
+
+def test_who_taught_what(service):
+    service.ask(Train([("ham", message(f"sorted {each}", "notes")) for each in range(60)]))
+    correct(service, message("unwanted", "pills"), "spam", "sales@example.net")
+    front = shown(service, lessons.show)
+    assert "sales@example.net 1 0 " in front.text
+    assert "spam unwanted Corrected by sales@example.net" in front.text
+    own = shown(service, lessons.show, user="Sales+x@example.net").text
+    assert "unwanted" in own and "sorted" not in own
+    assert shown(service, lessons.show, source="train").link("Older").endswith("skip=50")
+    rest = shown(service, lessons.show, source="train", skip="50")
+    assert re.findall(r"sorted (\d+)", rest.text) == list("9876543210") and not rest.link("Older")
+
+
+def test_words_are_ranked_in_the_background_and_follow_the_model(service):
+    correct(service, message("", "jackpot"), "spam")
+    with ThreadPoolExecutor(1) as threads:
+        words, release = Vocabulary(threads), Event()
+        threads.submit(release.wait)
+        waiting = shown(service, words.show, q="jackpot, unheard").text
+        release.set()
+        assert "Ranking the vocabulary" in waiting and "unheard 0.0 0.0" in waiting
+        wait_until(lambda: re.search("of spam .* jackpot", shown(service, words.show).text))
+        correct(service, message("", "agenda"), "ham")
+        wait_until(lambda: re.search("of ham .* agenda", shown(service, words.show).text))
+        for topic in ("travel", "garden"):
+            correct(service, message("", f"about {topic}"), topic)
+        wait_until(lambda: "of travel" in shown(service, words.show, category="travel").text)
+        with pytest.raises(FilterdError, match="category must be one of: travel, garden"):
+            shown(service, words.show, category="other")
+
+
+@pytest.mark.parametrize("logarithmic", [False, True])
+@pytest.mark.parametrize("highest", [0, 1, 4, 5, 10, 11, 39, 41, 999, 1000, 123_456])
+def test_bars_fit_their_chart(highest, logarithmic):
+    messages = Counter(ham=highest - highest // 3, spam=highest // 3)
+    chart = stacked([Column("", "", messages)], logarithmic)
+    assert chart.rules[0] == (0, 100) and chart.rules[-1][1] == 0
+    assert chart.rules[-1][0] >= highest and len(chart.rules) <= 7
+    assert all(0 <= block.top < 100 for block in chart.bars[0][1])
+
+
+def test_undo_leaves_what_others_taught(office):
+    raw = message("weekly offers", "bonus discount notes")
+    (delivery_id,) = office.relay(raw)
+    office.site.run("correct", "ham", delivery_id, "--user", "sales@example.net")
+    before = office.site.json("score", "-", stdin=raw), office.corrections()
+    office.admin.post(f"/messages/{delivery_id}", {"as": "spam"})
+    assert len(office.corrections()) == 2
+    office.admin.post(f"/messages/{delivery_id}", {"as": "undo"})
+    assert (office.site.json("score", "-", stdin=raw), office.corrections()) == before
+
+
+def test_a_message_opens_as_soon_as_it_is_relayed(office):
+    office.site.send(sample("spam", 50))
+    delivery_id = office.next_hop.messages[0].header("X-Filterd-ID")
+    path = office.admin.get("/messages", q=f" {delivery_id} ").headers["Location"]
+    assert "Tagged spam" in office.admin.get(path).text
+
+
+def test_a_request_that_makes_no_sense_is_explained(new_office):
+    admin, expired = new_office.admin, "/messages/" + "0" * 32
+    gtube = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+    (test_id,) = new_office.relay(message("test", gtube))
+    for answer, status, cause in [
+        (admin.get(expired), 404, "has expired after 14 days"),
+        (admin.post(expired, {"as": "spam"}), 404, "has expired"),
+        (admin.post(expired, {"as": "eggs"}), 400, "must be one of: ham, spam, undo"),
+        (admin.post(f"/messages/{test_id}", {"as": "ham"}), 400, "never learned"),
+        (admin.get("/review", before="<b>"), 400, "<b> is not an X-Filterd-ID"),
+        (admin.get("/messages", q="x" * 201), 400, "the limit is 200 characters"),
+        (admin.get("/messages", q="x " * 9), 400, "at most 8 words"),
+        (admin.get("/lessons", skip="-1"), 400, "-1 is not a whole number"),
+        (admin.get("/", period="age"), 400, "period must be one of"),
+    ]:
+        assert answer.status == status and cause in answer.text
