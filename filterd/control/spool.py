@@ -59,7 +59,7 @@ class Spool:
                 os.chmod(folder, _MODE)
         except OSError as error:
             raise FilterdError(f"cannot create the spool {folder}: {error.strerror}") from None
-        self._waiting()
+        self._waiting()  # an unreadable spool is better found now
 
     def drain(self, service: Service) -> None:
         """Leaves the rest of a long backlog to the next call, so that the daemon can stop."""

@@ -8,7 +8,6 @@ import subprocess
 
 import pytest
 
-from filterd.tokens.extract import GTUBE
 from tests.deployments.host import MAIL_USER
 from tests.deployments.stack import DEPLOYMENTS, STRANGER, Letter, running
 from tests.support.mail import message, sample, write_samples
@@ -32,11 +31,10 @@ def test_ham_reaches_the_inbox_tagged_and_otherwise_unchanged(stack):
     assert f"[{STRANGER}]" in str(copy.headers.get_all("Received"))
 
 
-@pytest.mark.parametrize(
-    "spam", [sample("spam", 100), message("Test", GTUBE)], ids=["spam", "gtube"]
-)
-def test_sieve_files_spam_into_junk(stack, spam):
-    assert stack.deliver(b"X-Spam-Flag: NO\r\n" + spam, "sales").folder == "Junk"
+def test_sieve_files_spam_into_junk(stack):
+    assert stack.deliver(b"X-Spam-Flag: NO\r\n" + sample("spam", 100), "sales").folder == "Junk"
+    gtube = stack.host.snippet("deploy/gtube.eml").replace("\n", "\r\n")
+    assert stack.deliver(gtube.encode(), "sales").folder == "Junk"
 
 
 def test_an_alias_arrives_once(stack):
@@ -60,6 +58,8 @@ def test_a_message_just_under_the_size_limit_arrives_once(stack):
         if not reply.startswith("552"):
             break
     assert reply.startswith("250")
+    # Where Postfix queues a message first, its own records count towards the limit.
+    assert size == SIZE_LIMIT or stack.deployment in ("after-queue", "lmtp")
     copy = stack.only_copy(letter, "support")
     assert copy.id
     assert copy.source.endswith(letter.source)

@@ -187,3 +187,10 @@ def test_root_corrects_the_services_database_and_leaves_no_file_of_its_own(stack
         assert float(copy.headers["X-Spam-Probability"]) >= 0.9999
     stack.filterd.run("correct", "ham", copy.id)
     assert stack.deliver(sample("travel", 2), "support").folder == "INBOX"
+
+
+def test_a_report_that_the_daemon_cannot_read_blocks_nothing(stack, imap):
+    (stack.filterd.spool / "1.1").touch(0o600)
+    imap.append("Junk", None, None, sample("ham", 208))
+    assert taught(stack) == ["spam"]
+    assert "report 1.1 was dropped: Permission denied" in stack.filterd.log

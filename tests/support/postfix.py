@@ -31,8 +31,9 @@ alias_maps =
 recipient_delimiter = +
 in_flow_delay = 0
 queue_run_delay = 1s
-minimal_backoff_time = 1s
-maximal_backoff_time = 1s
+# After only 1s, a retry can find the message still locked, and is then put off for a minute.
+minimal_backoff_time = 2s
+maximal_backoff_time = 2s
 smtpd_relay_restrictions = permit_mynetworks permit_sasl_authenticated reject_unauth_destination
 smtpd_sasl_type = dovecot
 smtpd_sasl_path = private/auth
@@ -46,7 +47,7 @@ _SERVICES = """\
 127.0.0.1:{submission} inet n - n - - smtpd -o smtpd_sasl_auth_enable=yes
 pickup unix n - n 60 1 pickup
 cleanup unix n - n - 0 cleanup
-qmgr unix n - n 300 1 qmgr
+qmgr unix n - n 1 1 qmgr
 rewrite unix - - n - - trivial-rewrite
 bounce unix - - n - 0 bounce
 defer unix - - n - 0 bounce
