@@ -19,9 +19,6 @@ class Calibration(msgspec.Struct, frozen=True):
     intercept: float = 0.0
     contradiction_rate: float = 0.0
 
-    def log_odds(self, evidence: float) -> float:
-        return self.slope * evidence + self.intercept
-
     def trust(self, lead: float) -> float:
         """The more labels contradict clear evidence, the less one more of them is believed."""
         return 1 / (1 + self.contradiction_rate * math.exp(min(-0.8 * lead, _GREATEST_LOG_ODDS)))

@@ -50,9 +50,8 @@ def lesson_weight(surprise: float, tokens: int) -> int:
     return round(UNIT * surprise * math.sqrt(_USUAL_TOKENS / (tokens + 20)))
 
 
-def strongest_passage(weights: NDArray[Any]) -> tuple[int, int, float]:
-    """The start, end and sum of the run of weights with the greatest sum."""
-    totals = weights.cumsum()
-    gains = totals - np.minimum.accumulate(totals)
-    last = int(gains.argmax())
-    return int(totals[: last + 1].argmin()) + 1, last + 1, float(gains[last])
+def strongest_passage(totals: NDArray[Any]) -> tuple[int, int, float]:
+    """Between which two running totals the rise is greatest, at their closest, and that rise."""
+    rises = totals - np.minimum.accumulate(totals)
+    last = int(rises.argmax())
+    return last - int(rises[last::-1].argmin()), last, rises.item(last)

@@ -27,7 +27,7 @@ class Verdicts(Section, frozen=True):
 
 
 class Learning(Section, frozen=True):
-    user_daily_influence: Annotated[float, Meta(ge=0)] = 1.0
+    user_daily_influence: Annotated[float, Meta(ge=0)] = 0.6
     learn_from_silence: bool = True
     silence_days: Days = 3.0
     max_tokens: Annotated[int, Meta(ge=1000)] = 2_000_000

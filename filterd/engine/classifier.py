@@ -9,7 +9,7 @@ from filterd.bayes.calibration import probability
 from filterd.bayes.learner import HAM, SPAM, Floats
 from filterd.config.settings import Settings
 from filterd.engine.model import Model, Summary, layer_key, pin_key, token_keys
-from filterd.engine.weighing import SpamWeighing, allow_for_youth, weigh_categories, weigh_spam
+from filterd.engine.weighing import SpamWeighing, maturity, weigh_categories, weigh_spam
 from filterd.mail.message import read_message
 from filterd.tokens.extract import Extract, extract
 from filterd.tokens.hashing import Tokens, tokenise
@@ -58,8 +58,10 @@ class Classifier:
         if user and any(layer):
             counts = counts + self.model.spam.lookup(token_keys(tokens.hashes, user))
         weighing = weigh_spam(tokens, counts)
-        factor, offset = allow_for_youth(summary.lessons)
-        slope, prior = summary.calibration.slope * factor, summary.calibration.log_odds(offset)
+        slope, prior = (
+            summary.calibration.slope * maturity(summary.lessons),
+            summary.calibration.intercept,
+        )
         chance = probability(slope * weighing.evidence + prior)
 
         pin = own_pin if any(own_pin) else site_pin

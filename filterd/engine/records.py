@@ -8,6 +8,7 @@ import zstandard
 
 from filterd.text import printable
 from filterd.tokens.extract import Extract
+from filterd.tokens.fields import Field
 from filterd.verdict import Verdict
 
 _ROW_BYTES = 200  # keys, numbers and index entries
@@ -64,5 +65,5 @@ class RecordMaker:
 
 def restore(delivery: Described, words: bytes) -> Extract:
     """The test message is stored without words, since it must never be learned."""
-    unpacked = zstandard.decompress(words) if words else b"gtube\0"
+    unpacked = zstandard.decompress(words) if words else b"gtube" + bytes([Field.SHAPE])
     return Extract(delivery.identity, unpacked, delivery.sender, delivery.subject, not words)

@@ -1,20 +1,27 @@
 """Learn, gently, from confident verdicts that nobody corrected.
 
-Silence means assent only while people are in fact correcting, so their corrections alone pay for
-it. No amount of mail from outside raises that budget.
+Anyone can send mail, so this is the one way in which an outsider can teach the model, and it is
+hedged all round. Silence means assent only while people are in fact correcting, so their
+corrections alone pay for it, and more mail only thins it out. It never moves a token that has been
+seen on the other side, and never vouches for a message with a spammy passage.
 """
 
 import msgspec
 
+from filterd import ids
+from filterd.bayes.learner import HAM, SPAM
 from filterd.engine.records import restore
-from filterd.engine.teacher import Teacher, spam_lead
-from filterd.engine.weighing import SPAM_LEARNER
-from filterd.store import counters, history, lessons
+from filterd.engine.teacher import Teacher
+from filterd.engine.weighing import SPAM_LEARNER, weigh_spam
+from filterd.store import counters, history, lessons, traffic
 from filterd.store.history import DAY, Delivery
 from filterd.tokens.hashing import tokenise
 
-_SHARE_OF_A_LESSON = 0.5
+_SHARE_OF_A_LESSON = 0.7
 _BUDGET_PER_CORRECTION = 10.0
+_MESSAGES_PER_CORRECTION = 250  # past this, mistakes are going unnoticed
+_SPAMMIEST_PASSAGE_IN_HAM = 7.0
+_LEAST_INFLUENCE = 0.01
 _BUDGET_DAYS = 14
 _STEP = 100
 
@@ -28,18 +35,22 @@ def learn_from_silence(teacher: Teacher) -> bool:
     if not due:
         return False
     since = now - _BUDGET_DAYS * DAY
-    budget = _BUDGET_PER_CORRECTION * lessons.count_influential_corrections(transaction.sql, since)
-    budget -= lessons.influence_of_silence(transaction.sql, since)
+    corrections = lessons.count_influential_corrections(transaction.sql, since)
+    budget = _BUDGET_PER_CORRECTION * corrections - lessons.influence_of_silence(
+        transaction.sql, since
+    )
+    messages = max(1, sum(traffic.by_verdict(transaction.sql, since).values()))
+    share = _SHARE_OF_A_LESSON * min(1.0, _MESSAGES_PER_CORRECTION * corrections / messages) ** 2
     for delivery in due:
-        if budget < _SHARE_OF_A_LESSON:
+        if budget < share or share < _LEAST_INFLUENCE:
             transaction.counters[counters.SILENCE_THROUGH] = int(end * 1000)
             return False
-        budget -= _learn(teacher, delivery)
-    transaction.counters[counters.SILENCE_THROUGH] = int(due[-1].id[:12], 16) + 1
+        budget -= _learn(teacher, delivery, share)
+    transaction.counters[counters.SILENCE_THROUGH] = round(ids.issued_at(due[-1].id) * 1000) + 1
     return len(due) == _STEP
 
 
-def _learn(teacher: Teacher, delivery: Delivery) -> float:
+def _learn(teacher: Teacher, delivery: Delivery, share: float) -> float:
     transaction, label = teacher.transaction, delivery.verdict
     if label == "unsure" or transaction.lessons_about(delivery.identity):
         return 0
@@ -47,11 +58,16 @@ def _learn(teacher: Teacher, delivery: Delivery) -> float:
     if message.is_test:
         return 0
     tokens = tokenise(message.words)
+    counts = transaction.model.spam.lookup(tokens.hashes)
+    weighing = weigh_spam(tokens, counts)
+    lead = weighing.lead(label)
+    influence = share * SPAM_LEARNER.surprise(lead)
+    is_suspect = label == "ham" and weighing.passage_weight > _SPAMMIEST_PASSAGE_IN_HAM
     # The shared model must agree by itself: one user's taste may have given the verdict.
-    lead = spam_lead(tokens, transaction.model.spam.lookup(tokens.hashes), label)
-    influence = _SHARE_OF_A_LESSON * SPAM_LEARNER.surprise(lead) if lead > 0 else 0
-    if influence:
-        # Nobody chose to keep this message, so its sender and subject do not outlive history.
-        anonymous = msgspec.structs.replace(message, sender="", subject="")
-        teacher.record(anonymous, tokens, label, "silence", influence)
+    if lead <= 0 or is_suspect or influence < _LEAST_INFLUENCE:
+        return 0
+    # Nobody chose to keep this message, so its sender and subject do not outlive history.
+    anonymous = msgspec.structs.replace(message, sender="", subject="")
+    uncontested = counts[SPAM if label == "ham" else HAM] == 0
+    teacher.record(anonymous, tokens, label, "silence", influence, only=uncontested)
     return influence

@@ -6,13 +6,14 @@ One lesson about spam, and one about categories, is in force for each message an
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from filterd.bayes.learner import Floats, lesson_weight
 from filterd.config.settings import Learning
 from filterd.engine.classifier import category_scores
 from filterd.engine.model import token_keys
 from filterd.engine.transaction import Transaction
-from filterd.engine.weighing import CATEGORY_LEARNER, SPAM_LEARNER, allow_for_youth, weigh_spam
+from filterd.engine.weighing import CATEGORY_LEARNER, SPAM_LEARNER, maturity, weigh_spam
 from filterd.errors import FilterdError
 from filterd.labels import SPAM_LABELS, check_category, is_category
 from filterd.store import counts, history, lessons, traffic
@@ -27,7 +28,7 @@ MAX_CATEGORIES = 100
 Taught = Literal["learned", "relearned", "known", "kept", "test"]
 
 _LEAST_CORRECTION = 0.2  # even a correction that the model agrees with teaches a little
-_MOST_FROM_ONE_REPORT = 0.5
+_MOST_FROM_ONE_REPORT = 0.12  # so that it takes several users to overturn a confident verdict
 _PERSONAL_LEAD = 5.0
 _MOST_DOUBLINGS = 6
 
@@ -73,6 +74,7 @@ class Teacher:
         evidence: float | None = None,
         user: str = "",
         personal_weight: int = 0,
+        only: NDArray[np.bool_] | None = None,
     ) -> None:
         lesson = Lesson(
             id=0,
@@ -89,7 +91,7 @@ class Teacher:
             sender=printable(message.sender),
             subject=printable(message.subject),
         )
-        self.transaction.add(lesson, tokens)
+        self.transaction.add(lesson, tokens if only is None else tokens.subset(only))
 
     def _teach(
         self, message: Extract, label: str, source: Source, user: str, tokens: Tokens | None
@@ -117,16 +119,18 @@ class Teacher:
 
     def _train_spam(self, message: Extract, tokens: Tokens, label: str) -> None:
         summary = self.transaction.model.summary
-        evidence = weigh_spam(tokens, self.transaction.model.spam.lookup(tokens.hashes)).evidence
-        lead = evidence if label == "spam" else -evidence
+        weighing = weigh_spam(tokens, self.transaction.model.spam.lookup(tokens.hashes))
+        lead = weighing.lead(label)
         influence = SPAM_LEARNER.surprise(lead) * summary.calibration.trust(lead)
-        factor, offset = allow_for_youth(summary.lessons)
-        self.record(message, tokens, label, "train", influence, evidence=evidence * factor + offset)
+        evidence = weighing.evidence * maturity(summary.lessons)
+        self.record(message, tokens, label, "train", influence, evidence=evidence)
 
     def _correct_spam(self, message: Extract, tokens: Tokens, label: str, user: str) -> None:
         table = self.transaction.model.spam
         shared = table.lookup(tokens.hashes)
-        influence = max(SPAM_LEARNER.surprise(spam_lead(tokens, shared, label)), _LEAST_CORRECTION)
+        influence = max(
+            SPAM_LEARNER.surprise(weigh_spam(tokens, shared).lead(label)), _LEAST_CORRECTION
+        )
         personal_weight = 0
         if user:
             spent = lessons.influence_of_teacher(self.transaction.sql, user, self.now - history.DAY)
@@ -157,17 +161,12 @@ class Teacher:
         return CATEGORY_LEARNER.surprise(float(max(scores[column], 0) - rival))
 
 
-def spam_lead(tokens: Tokens, counts: Floats, label: str) -> float:
-    evidence = weigh_spam(tokens, counts).evidence
-    return evidence if label == "spam" else -evidence
-
-
 def _decisive_weight(tokens: Tokens, counts: Floats, label: str) -> int:
     """Enough that the user's next such message goes their way, whatever the site thinks."""
     direction = np.array([[each == label] for each in SPAM_LABELS], np.float32)
     weight = lesson_weight(1, len(tokens.hashes))
     for _ in range(_MOST_DOUBLINGS):
-        if spam_lead(tokens, counts + weight * direction, label) >= _PERSONAL_LEAD:
+        if weigh_spam(tokens, counts + weight * direction).lead(label) >= _PERSONAL_LEAD:
             break
         weight *= 2
     return weight

@@ -82,7 +82,7 @@ class Transaction:
         for scope, weight in _weights(lesson):
             held = counts.subtract(self.sql, scope, lesson.label, hashes, weight, lesson.id)
             self._change(lesson.label, token_keys(held, scope), -weight)
-        return bool(len(hashes)) or not _weights(lesson)
+        return lesson.id > self.counters[counters.SEALED_THROUGH] or not _weights(lesson)
 
     def unpin(self, lesson: Lesson) -> None:
         self._pin(lesson, -1)
@@ -94,7 +94,7 @@ class Transaction:
     def write_counts(self) -> None:
         taught: dict[tuple[str, str], list[tuple[int, int, Tokens]]] = defaultdict(list)
         for lesson, tokens in self._uncounted:
-            for scope, weight in _weights(lesson):
+            for scope, weight in _weights(lesson) if len(tokens.hashes) else ():
                 taught[scope, lesson.label].append((lesson.id, weight, tokens))
         for (scope, label), group in taught.items():
             counts.add(self._connection, _summed(scope, label, group))

@@ -11,14 +11,18 @@ from filterd.tokens.fields import FIELD_LIMIT, Field
 from filterd.tokens.hashing import PAIR, STEM, Tokens
 
 SPAM_LEARNER = Learner(
-    smoothing=0.45, length_exponent=0.6, commonness_exponent=0, greatest_surprise=1.8
+    smoothing=0.55, length_exponent=0.6, commonness_exponent=0, greatest_surprise=2.1
 )
 CATEGORY_LEARNER = Learner(
     smoothing=1.5, length_exponent=0.5, commonness_exponent=0.5, greatest_surprise=1.3
 )
 
 _HEADER_BONUS = 0.25
-_PASSAGE_BONUS = 0.1
+_PASSAGE_BONUS = 0.15
+_PASSAGE_SLACK = 300  # tokens; keeps a short passage from counting as a whole message
+_PLAINLY_SPAM = 0.7
+_MOST_PADDING_IGNORED = 0.7
+_NOTHING = 1e-6  # sums of weights carry rounding error
 _HEADER, _BODY, _ASIDE = range(3)
 
 
@@ -30,7 +34,7 @@ def _emphasis(pair: float, stem: float, subject: float) -> Floats:
     return emphasis.ravel()
 
 
-_SPAM_EMPHASIS = _emphasis(pair=0.6, stem=1, subject=1)
+_SPAM_EMPHASIS = _emphasis(pair=0.75, stem=1, subject=1)
 _CATEGORY_EMPHASIS = _emphasis(pair=0.5, stem=1, subject=3)
 _REGIONS = np.full(3 * FIELD_LIMIT, _HEADER)
 _REGIONS[Field.BODY :: FIELD_LIMIT], _REGIONS[Field.ASIDE :: FIELD_LIMIT] = _BODY, _ASIDE
@@ -39,11 +43,16 @@ _REGIONS[Field.BODY :: FIELD_LIMIT], _REGIONS[Field.ASIDE :: FIELD_LIMIT] = _BOD
 @dataclass(slots=True)
 class SpamWeighing:
     evidence: float  # above zero for spam
+    whole: float  # the same with nothing set aside as padding, which is what lessons correct
+    passage_weight: float  # of the spammiest run of words
     _tokens: Tokens
     _weights: Floats
     _factors: tuple[float, float, float]  # by region
     _passage: range
     _passage_factor: float
+
+    def lead(self, label: str) -> float:
+        return self.whole if label == "spam" else -self.whole
 
     def contributions(self) -> NDArray[np.float64]:
         """Each token's share of the evidence."""
@@ -57,26 +66,48 @@ def weigh_spam(tokens: Tokens, counts: Floats) -> SpamWeighing:
     support = SPAM_LEARNER.support(counts)
     weights = support[SPAM] - support[HAM]
     weights *= _SPAM_EMPHASIS.take(tokens.kinds)
-    regions = _REGIONS.take(tokens.kinds)
-    header, body, aside = np.bincount(regions, weights, 3).tolist()
-    header_size, body_size, aside_size = np.bincount(regions, minlength=3).tolist()
+
+    # Running totals by word position: headers come first, then the body, then the unseen text.
+    totals = np.bincount(tokens.positions, weights, tokens.length).cumsum()
+    sizes = np.bincount(tokens.positions, minlength=tokens.length).cumsum()
+    last_header, last_shown = tokens.body.start - 1, tokens.body.stop - 1
+    header, header_size = totals.item(last_header), sizes.item(last_header)
+    body = totals.item(last_shown) - header
+    aside = totals.item(-1) - header - body
+    before, last, passage = strongest_passage(totals[last_header : last_shown + 1])
+    before, last = before + last_header, last + last_header
 
     # Text that the reader is not shown can count against a message, and never for it.
-    scale = SPAM_LEARNER.scale(header_size + body_size + (aside_size if aside > 0 else 0))
-    header_factor = scale + _HEADER_BONUS / math.sqrt(header_size + 10)
-    aside_factor = scale if aside > 0 else 0.0
-
-    # Padding dilutes the whole, but not the spam inside it. Position 0 is never in the body.
-    by_position = np.bincount(tokens.positions * (regions == _BODY), weights)
-    by_position[0] = 0
-    start, end, passage = strongest_passage(by_position)
-    passage_factor = _PASSAGE_BONUS / math.sqrt(passage) if passage > 0 else 0.0
-
-    evidence = (
-        header * header_factor + body * scale + aside * aside_factor + passage * passage_factor
+    scale = SPAM_LEARNER.scale(sizes.item(-1 if aside > _NOTHING else last_shown))
+    aside_factor = scale if aside > _NOTHING else 0.0
+    header_bonus = _HEADER_BONUS / math.sqrt(header_size + 10)
+    passage_bonus = _PASSAGE_BONUS / math.sqrt(passage) if passage > _NOTHING else 0.0
+    whole = (
+        header * (scale + header_bonus)
+        + body * scale
+        + aside * aside_factor
+        + passage * passage_bonus
     )
-    factors = header_factor, scale, aside_factor
-    return SpamWeighing(evidence, tokens, weights, factors, range(start, end), passage_factor)
+
+    # If the headers and one passage are plainly spam by themselves, the rest may be padding.
+    core_scale = SPAM_LEARNER.scale(
+        header_size + sizes.item(last) - sizes.item(before) + _PASSAGE_SLACK
+    )
+    core = (header + passage) * core_scale + header * header_bonus
+    blend = 0.0
+    if core > max(whole, _PLAINLY_SPAM):
+        blend = _MOST_PADDING_IGNORED * min(1.0, 3 * (core - _PLAINLY_SPAM) / (core - whole))
+    kept = 1 - blend
+    return SpamWeighing(
+        kept * whole + blend * core,
+        whole,
+        passage,
+        tokens,
+        weights,
+        (kept * scale + blend * core_scale + header_bonus, kept * scale, kept * aside_factor),
+        range(before + 1, last + 1),
+        kept * passage_bonus + blend * core_scale,
+    )
 
 
 def weigh_categories(tokens: Tokens, counts: Floats) -> tuple[Floats, Floats]:
@@ -86,12 +117,8 @@ def weigh_categories(tokens: Tokens, counts: Floats) -> tuple[Floats, Floats]:
     return CATEGORY_LEARNER.support(counts), factors
 
 
-def allow_for_youth(lessons: dict[str, int]) -> tuple[float, float]:
-    """A factor and an offset for the evidence of a model that has seen little of one class.
-
-    To such a model every common word looks like a sign of the class that it has seen more of.
-    """
+def maturity(lessons: dict[str, int]) -> float:
+    """How much of its evidence a model can stand behind: less if it has seen little, or one class."""
     ham, spam = lessons["ham"], lessons["spam"]
     fewest = min(ham, spam)
-    factor = (fewest + 0.3) / (fewest + 0.4) * (ham + spam + 1) / (ham + spam + 12)
-    return factor, 2 / (fewest + 1) * (ham - spam) / (ham + spam + 20)
+    return (fewest + 0.3) / (fewest + 0.4) * (ham + spam + 1) / (ham + spam + 12)

@@ -1,7 +1,12 @@
 """The little of CSS that decides whether a reader can see text."""
 
 import re
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+LONGEST_REMEMBERED = 1000  # characters; keeps the caches small
 
 Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
@@ -18,21 +23,25 @@ _NAMED = {
     "whitesmoke": (245, 245, 245),
     "black": BLACK,
 }
-_DECLARATION = re.compile(
-    r"(?<![\w-])(display|visibility|opacity|font-size|font|color|background(?:-color|-image)?"
-    r"|(?:max-)?(?:height|width)|overflow|text-indent|left|top|margin-left)\s*+:\s*+([^;!]*+)"
-)
 _LENGTH = re.compile(r"(-?\d{0,9}\.?\d{1,9})([a-z%]*)")
 _HEX = re.compile(r"#?\b([0-9a-f]{6}|[0-9a-f]{3})\b")
 _RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+([\d.]+))?")
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
+_MAX_SHEET_LENGTH = 50_000
 _PIXELS = {"em": 16.0, "rem": 16.0, "%": 0.16, "pt": 4 / 3}
-_SMALLEST_LEGIBLE_PIXELS = 3
-_OFF_SCREEN_PIXELS = -500
+# What each length does when it is below a number of pixels.
+_LENGTHS = {
+    **dict.fromkeys(["font", "font-size"], ("tiny", 3.0)),
+    **dict.fromkeys(["height", "width", "max-height", "max-width"], ("flat", 1.5)),
+    **dict.fromkeys(["left", "top", "margin-left", "text-indent"], ("off-screen", -500.0)),
+    "opacity": ("opacity", 0.1),
+}
+_WAYS_TO_GO = ("display", "visibility", "opacity", "off-screen")
+_BEFORE_SELECTOR = "<!- \t\r\nabcdefghijklmnopqrstuvwxyz"  # an old comment mark, or an element
 _CLEAR = ("transparent", "none", "inherit", "initial", "")
 
 
-class Style(NamedTuple):
+class Style(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     """None leaves what the element inherits."""
 
     gone: bool | None = None  # no descendant can undo this
@@ -59,30 +68,42 @@ PLAIN = Style()
 
 def read_style(declarations: str) -> Style:
     """`declarations` is the lower-case content of a style attribute or rule."""
-    values = dict(_DECLARATION.findall(declarations))
-    if not values:
+    read = _remembered_declaration if len(declarations) < LONGEST_REMEMBERED else _read_declaration
+    effects = dict(filter(None, map(read, declarations.split(";"))))
+    if not effects:
         return PLAIN
-    gone, tiny, ink, background = False, None, None, None
-    for name, value in values.items():
-        value = value.strip()
-        if name == "color":
-            ink = colour(value, UNKNOWN_INK)
-            tiny = True if value == "transparent" or (ink is None and "rgba" in value) else tiny
-        elif name.startswith("background"):
-            background = colour(value, UNKNOWN_BACKGROUND) or background
-        elif name in ("display", "visibility"):
-            gone |= value in ("none", "hidden", "collapse")
-        elif name != "overflow" and (length := _LENGTH.match(value)):
-            pixels = float(length[1]) * _PIXELS.get(length[2], 1.0)
-            if name.startswith("font"):
-                tiny = tiny or pixels < _SMALLEST_LEGIBLE_PIXELS
-            elif name == "opacity":
-                gone |= pixels < 0.1
-            elif name.endswith(("height", "width")):
-                gone |= pixels <= 1 and "hidden" in values.get("overflow", "")
-            else:
-                gone |= pixels < _OFF_SCREEN_PIXELS
-    return Style(gone or None, tiny, ink, background)
+    # A box with no height or width hides only what it clips.
+    is_collapsed = effects.get("flat") and effects.get("clipped")
+    gone = is_collapsed or any(map(effects.get, _WAYS_TO_GO))
+    tiny = effects.get("clear") or effects.get("tiny")
+    return Style(gone or None, tiny, effects.get("ink"), effects.get("background"))
+
+
+def _read_declaration(declaration: str) -> tuple[str, Any] | None:
+    name, _, value = declaration.partition(":")
+    name, value = name.strip(), value.partition("!")[0].strip()
+    if name == "color":
+        ink = colour(value, UNKNOWN_INK)
+        return (
+            ("clear", True)
+            if not ink and value.startswith(("transparent", "rgba"))
+            else ("ink", ink)
+        )
+    if name in ("background", "background-color", "background-image"):
+        background = colour(value, UNKNOWN_BACKGROUND)
+        return ("background", background) if background else None
+    if name in ("display", "visibility"):
+        return name, value in ("none", "hidden", "collapse")
+    if name == "overflow":
+        return "clipped", value == "hidden"
+    if name not in _LENGTHS or not (length := _LENGTH.match(value)):
+        return None
+    pixels = float(length[1]) * _PIXELS.get(length[2], 1.0)
+    effect, least = _LENGTHS[name]
+    return (effect, pixels < least) if pixels < least or effect == "tiny" else None
+
+
+_remembered_declaration = lru_cache(4096)(_read_declaration)
 
 
 def colour(value: str, unknown: Colour) -> Colour | None:
@@ -105,10 +126,10 @@ def read_sheet(sheet: str) -> dict[str, Style]:
     """Styles by `.class` and `#id`. Rules under `@media` and the like apply only sometimes."""
     styles = {}
     depth = 0
-    for rule in _COMMENT.sub("", sheet).split("}"):
+    for rule in _COMMENT.sub("", sheet[:_MAX_SHEET_LENGTH]).split("}"):
         selectors, *nested = rule.split("{")
         if depth == 0 and len(nested) == 1 and (style := read_style(nested[0])) != PLAIN:
             for selector in selectors.split(","):
-                styles[selector.strip().lstrip("abcdefghijklmnopqrstuvwxyz")] = style
+                styles[selector.strip().lstrip(_BEFORE_SELECTOR)] = style
         depth = max(0, depth + len(nested) - 1)
     return styles

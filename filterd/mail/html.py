@@ -2,19 +2,23 @@
 
 import html
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from filterd.mail import css
 
 MAX_TAGS = 20_000
+MAX_HIDDEN_LENGTH = 2000
 
 # A comment, an element whose content is not text, or a tag. Each may run to the end unclosed.
 _MARKUP = re.compile(
-    r"""<(!--.*?(?:-->|\Z)
-      |(?i:style\b.*?(?:</style|\Z)|script\b.*?(?:</script|\Z)|title\b[^<]*+)
-      |[a-zA-Z/!?](?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?+)*+)>?""",
-    re.DOTALL | re.VERBOSE,
+    r"""<(/[^>]*+
+      |!(?=--)(?:[^-]++|-(?!->))*+-{0,2}
+      |(?=[sStT])(?i:(?:style\b(?:(?-i:[^<])++|<(?!/style))*+)
+                    |(?:script\b(?:(?-i:[^<])++|<(?!/script))*+)|title\b[^<]*+)
+      |[a-zA-Z!?][^>"']*+(?:(?<==)(?:"[^"]*+"|'[^']*+')[^>"']*+|["'][^>"']*+)*+)>?""",
+    re.VERBOSE,
 )
 _NAME = re.compile(r"/?[^\s/]*")
 _ATTRIBUTE = re.compile(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
@@ -25,11 +29,12 @@ _BLOCKS = frozenset(
     table tbody td textarea tfoot th thead tr ul""".split()  # noqa: SIM905
 )
 _VOID = frozenset({"area", "base", "br", "col", "hr", "img", "input", "link", "meta", "wbr"})
+_STYLING = frozenset({"hidden", "color", "text", "bgcolor", "background"})
 _NOT_TEXT = ("!", "?", "script", "title")
-_LONGEST_REMEMBERED_TAG = 1000
+_MOST_LEFT_OPEN = 12
 
 # Name, whether it closes, what it puts between words, style, selectors, link.
-_Tag = tuple[str, bool, str, css.Style | None, tuple[str, ...], str]
+_Tag = tuple[str, bool, str, css.Style | None, Sequence[str], str]
 _IGNORED: _Tag = ("", False, "", None, (), "")
 
 
@@ -47,41 +52,41 @@ def read_html(source: str) -> Page:
     into = shown
     sheet: dict[str, css.Style] = {}
     style = css.PLAIN
-    # Only elements that change the style are kept: name, open count then, and the outer style.
-    styled: list[tuple[str, int, css.Style, list[str]]] = []
-    open_counts: dict[str, int] = {}
+    # Each open element, with the style and the destination of the text around it.
+    elements: list[tuple[str, css.Style, list[str]]] = []
     for markup, text in zip(pieces[1::2], pieces[2::2], strict=True):
-        read = _remembered_tag if len(markup) < _LONGEST_REMEMBERED_TAG else _read_tag
+        read = _remembered_tag if len(markup) < css.LONGEST_REMEMBERED else _read_tag
         name, closes, gap, own, selectors, link = read(markup)
         if gap:
             into.append(gap)
         if link:
             links.append(link)
         if closes:
-            if count := open_counts.get(name):
-                open_counts[name] = count - 1
-                if styled and styled[-1][0] == name and styled[-1][1] == count:
-                    _, _, style, into = styled.pop()
-                elif styled and gap:  # a block's end also ends what was left open inside it
-                    for position in range(len(styled) - 1, max(-1, len(styled) - 9), -1):
-                        if styled[position][:2] == (name, count):
-                            _, _, style, into = styled[position]
-                            del styled[position:]
-                            break
+            if elements and elements[-1][0] == name:
+                _, style, into = elements.pop()
+            else:
+                for place in range(len(elements) - 2, max(-1, len(elements) - _MOST_LEFT_OPEN), -1):
+                    if not gap and elements[place + 1][0] in _BLOCKS:
+                        break  # the end of an inline element does not end a block
+                    if elements[place][0] == name:
+                        _, style, into = elements[place]
+                        del elements[place:]
+                        break
         elif name == "style":
             sheet |= css.read_sheet(markup.partition(">")[2].lower())
         elif name:
-            count = open_counts[name] = open_counts.get(name, 0) + 1
+            elements.append((name, style, into))
             for selector in selectors if sheet else ():
                 if selector in sheet:
                     own = (own or css.PLAIN).over(sheet[selector])
             if own:
-                styled.append((name, count, style, into))
                 style, legible = _cascade(own, style)
                 into = shown if legible else hidden
         if text:
             into.append(text)
-    return Page(_unescape("".join(shown)), _unescape("".join(hidden)), links)
+    return Page(
+        _unescape("".join(shown)), _unescape("".join(hidden).lstrip()[:MAX_HIDDEN_LENGTH]), links
+    )
 
 
 def _read_tag(markup: str) -> _Tag:
@@ -94,32 +99,33 @@ def _read_tag(markup: str) -> _Tag:
     gap = " " if name.lstrip("/") in _BLOCKS else ""
     if name.startswith("/"):
         return name[1:], True, gap, None, (), ""
-    style, selectors, link = css.PLAIN, [], ""
-    for key, double_quoted, single_quoted, bare in _ATTRIBUTE.findall(markup, len(name)):
-        value = (double_quoted or single_quoted or bare).strip()
-        if key == "style":
-            style = css.read_style(value).over(style)
-        elif key in ("href", "src", "action"):
-            link = value
-        elif key == "class":
-            selectors += ["." + each for each in value.split()]
-        elif key == "id":
-            selectors.append("#" + value)
-        elif key == "hidden":
-            style = style._replace(gone=True)
-        elif key == "color":
-            style = style.over(css.Style(ink=css.colour(value, css.UNKNOWN_INK)))
-        elif key == "bgcolor":
-            style = style.over(css.Style(background=css.colour(value, css.UNKNOWN_BACKGROUND)))
-        elif key == "background":
-            style = style._replace(background=css.UNKNOWN_BACKGROUND)
-        elif key == "text":
-            style = style.over(css.Style(ink=css.colour(value, css.UNKNOWN_INK)))
-    if name == "template":
-        style = style._replace(gone=True)
+    attributes = {
+        key: double_quoted or single_quoted or bare
+        for key, double_quoted, single_quoted, bare in _ATTRIBUTE.findall(markup, len(name))[::-1]
+    }
+    link = attributes.get("href") or attributes.get("src") or attributes.get("action", "")
     if name in _VOID:
         return "", False, gap, None, (), link
-    return name, False, gap, None if style == css.PLAIN else style, tuple(selectors), link
+    style = css.read_style(attributes["style"]) if "style" in attributes else css.PLAIN
+    if name in ("a", "template") or not _STYLING.isdisjoint(attributes):
+        style = style.over(_styling(name, attributes))
+    selectors = ["." + each for each in attributes.get("class", "").split()]
+    if "id" in attributes:
+        selectors.append("#" + attributes["id"])
+    return name, False, gap, None if style == css.PLAIN else style, selectors, link
+
+
+def _styling(name: str, attributes: dict[str, str]) -> css.Style:
+    """What an element's own attributes, from before CSS, do to its text."""
+    ink = css.colour(
+        (attributes.get("color") or attributes.get("text", "")).strip(), css.UNKNOWN_INK
+    )
+    background = css.colour(attributes.get("bgcolor", "").strip(), css.UNKNOWN_BACKGROUND)
+    return css.Style(
+        gone=name == "template" or "hidden" in attributes or None,
+        ink=css.UNKNOWN_INK if "href" in attributes else ink,
+        background=css.UNKNOWN_BACKGROUND if attributes.get("background") else background,
+    )
 
 
 # Mail is made from templates, so the same tags come again and again.

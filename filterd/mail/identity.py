@@ -6,6 +6,7 @@ import re
 from filterd.mail.message import Message
 
 _MBOX_QUOTING = re.compile(rb"^>+(?=From )", re.MULTILINE)
+_QUOTED = re.compile(rb">From ")  # found sooner by a pattern than by `in`
 _FIRST_VISIBLE = re.compile(rb"\s{0,4096}")
 _STEP = 256 * 1024  # other threads get to run between steps
 
@@ -21,6 +22,6 @@ def identify(sender: str, subject: str, message: Message) -> bytes:
     while start < end:
         stop = source.find(b"\n", start + _STEP, end) + 1 or end
         lines = source[start:stop]
-        digest.update(_MBOX_QUOTING.sub(b"", lines) if b">From " in lines else lines)
+        digest.update(_MBOX_QUOTING.sub(b"", lines) if _QUOTED.search(lines) else lines)
         start = stop
     return digest.digest()[:16]

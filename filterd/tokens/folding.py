@@ -23,6 +23,7 @@ _UNSPACED = re.compile(
 )
 # Accents, variation selectors and fillers that draw nothing of their own.
 _DECORATION = re.compile("[\u0300-\u036f\u115f\u1160\u180b-\u180d\u20d0-\u20ff\ufe00-\ufe0f]")
+_INSERTED_SPACE = re.compile(f"(?<={_UNSPACED.pattern}) (?={_UNSPACED.pattern})")
 
 
 def fold(text: str) -> bytes:
@@ -30,6 +31,11 @@ def fold(text: str) -> bytes:
     if not text.isascii():
         text = _NON_ASCII.sub(lambda run: _fold_run(run[0]), text)
     return text.encode().translate(_TO_WORDS)
+
+
+def rejoin(words: str) -> str:
+    """Without the space that `fold` put between two characters of one script."""
+    return words if words.isascii() else _INSERTED_SPACE.sub("", words)
 
 
 @lru_cache(4096)

@@ -4,12 +4,13 @@ Every token is a span of the packed bytes, so one running polynomial hashes them
 array operations. Readable names are made only when someone needs them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from filterd.tokens.fields import FIELD_LIMIT, PREFIXES, Field
+from filterd.tokens.folding import rejoin
 
 STEM_BYTES = 5
 MAX_PACKED_BYTES = 64 * 1024
@@ -37,10 +38,21 @@ class Tokens:
     hashes: NDArray[np.int64]
     kinds: NDArray[np.intp]  # FIELD_LIMIT times WORD, PAIR or STEM, plus the field
     positions: NDArray[np.intp]  # of the word that the token starts with
+    length: int  # in words
+    body: range  # its positions; the headers lie before it, and the unseen text after
     _packed: bytes
     _starts: NDArray[np.intp]
     _ends: NDArray[np.intp]
     _places: NDArray[np.intp]
+
+    def subset(self, chosen: NDArray[np.bool_]) -> "Tokens":
+        return replace(
+            self,
+            hashes=self.hashes[chosen],
+            kinds=self.kinds[chosen],
+            positions=self.positions[chosen],
+            _places=self._places[chosen],
+        )
 
     def names(self, chosen: NDArray[np.intp]) -> list[str]:
         """Such as `pills`, `cheap pills`, `pharm*` and `subject:cheap`."""
@@ -51,7 +63,8 @@ class Tokens:
         return [
             f"{text[start:end].decode(errors='ignore')}*"
             if kind >= STEM * FIELD_LIMIT
-            else PREFIXES[kind % FIELD_LIMIT] + text[start : end - 1].decode(errors="ignore")
+            else PREFIXES[kind % FIELD_LIMIT]
+            + rejoin(text[start : end - 1].decode(errors="ignore"))
             for start, end, kind in zip(starts.tolist(), ends.tolist(), kinds, strict=True)
         ]
 
@@ -94,4 +107,9 @@ def tokenise(packed: bytes) -> Tokens:
     hashes ^= hashes >> _MIXING_SHIFT
     positions = places - places // count * count
     kinds = (_KINDS + fields).take(places)
-    return Tokens(hashes.view(np.int64), kinds, positions, packed, starts, ends.ravel(), places)
+    order = fields.tobytes()
+    shown = len(order.rstrip(_ASIDE))
+    body = range(len(order[:shown].rstrip(_BODY)), shown)
+    return Tokens(
+        hashes.view(np.int64), kinds, positions, count, body, packed, starts, ends.ravel(), places
+    )

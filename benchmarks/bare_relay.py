@@ -1,0 +1,35 @@
+"""filterd's proxy with no filter in it: the floor under its CPU time."""
+
+import asyncio
+import sys
+from types import SimpleNamespace
+
+import uvloop
+
+from filterd.config.smtp import Smtp
+from filterd.smtp.proxy import Proxy
+from filterd.smtp.sockets import open_listeners
+from filterd.verdict import UNSCORED
+
+
+class NoFilter:
+    def judge(self, message, audiences):
+        return [SimpleNamespace(id="0", verdict=UNSCORED)] * len(audiences)
+
+    def record(self, judgement, outcome):
+        """It keeps no history."""
+
+    def relay_failed(self):
+        raise SystemExit("the next hop failed")
+
+
+async def main(relay: str) -> None:
+    settings = Smtp(listen="127.0.0.1:0", relay=relay)
+    listeners = open_listeners(settings)
+    await Proxy(settings, NoFilter()).start(listeners)
+    print(listeners[0].getsockname()[1], flush=True)
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    uvloop.run(main(sys.argv[1]))
