@@ -117,7 +117,8 @@ class HttpClient:
 
     def prepare(self, raw: bytes) -> bytes:
         connection = "keep-alive" if self.keep_alive else "close"
-        head = f"POST {self.path} HTTP/1.1\r\nHost: localhost\r\nConnection: {connection}\r\nContent-Length: {len(raw)}\r\n\r\n"
+        head = f"POST {self.path} HTTP/1.1\r\nHost: localhost\r\n"
+        head += f"Connection: {connection}\r\nContent-Length: {len(raw)}\r\n\r\n"
         return head.encode() + raw
 
     async def greet(self, link: Link) -> None:

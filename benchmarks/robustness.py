@@ -66,7 +66,8 @@ def paddings(filler: Filler) -> dict[str, Callable[[str, str], tuple[str, str]]]
     def decoy(subtype: str) -> Callable[[str, str], tuple[str, str]]:
         return lambda kind, text: (
             f"multipart/{subtype}; boundary=part-line",
-            f"--part-line\n\n{filler.words(5000)}\n--part-line\nContent-Type: {kind}\n\n{text}\n--part-line--\n",
+            f"--part-line\n\n{filler.words(5000)}\n"
+            f"--part-line\nContent-Type: {kind}\n\n{text}\n--part-line--\n",
         )
 
     return {

@@ -11,12 +11,12 @@ import pytest
 
 from filterd.control.client import dial
 from filterd.control.framing import frame
-from filterd.control.protocol import Correct, Forget, Restore, Target, Train
+from filterd.control.protocol import Correct, Forget, Restore, Target
 from filterd.control.rendezvous import Rendezvous
 from filterd.errors import FilterdError
 from filterd.shipped import shipped
 from tests.support.backup import PERSONAL, PINNED, USER, contents, opened, run, scores, sql, teach
-from tests.support.mail import message, sample
+from tests.support.mail import message, sample, training
 from tests.support.smtp import wait_until
 
 
@@ -81,7 +81,9 @@ def test_a_restore_reaches_every_worker_and_keeps_the_old_model(site, next_hop, 
 
     with opened(site.database) as engine:
         swapped = {"spam": "ham", "ham": "spam"}
-        engine.ask(Train([(swapped[kind], sample(kind, n)) for n in range(25) for kind in swapped]))
+        engine.ask(
+            training([(swapped[kind], sample(kind, n)) for n in range(25) for kind in swapped])
+        )
         before = scores(engine)
         assert verdicts() == {"verdict=ham"}
         kept = run(site.database, "restore", backup).split()[-1]

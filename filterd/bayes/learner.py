@@ -28,10 +28,12 @@ class Learner:
 
     def support(self, counts: Floats) -> Floats:
         """What each token (column) says for each class (row). Zero if it never saw that class."""
-        ratios = counts * np.float32(1 / (self.smoothing * UNIT))
-        support: Floats = np.log(ratios + 1)
+        prior = self.smoothing * UNIT
+        support: Floats = counts * (1 / prior)
+        support += 1
+        np.log(support, out=support)
         if self.commonness_exponent:
-            support *= (ratios.sum(axis=0) + 1) ** np.float32(-self.commonness_exponent)
+            support *= (counts.sum(axis=0) / prior + 1) ** -self.commonness_exponent
         return support
 
     def scale(self, tokens: int) -> float:

@@ -18,6 +18,7 @@ Counts = NDArray[np.int32]
 
 _VERSION, _OFFSET, _BITS, _WIDTH, _FIRST_MULTIPLIER, _SECOND_MULTIPLIER = range(6)
 _KEY_CELLS = 2
+_ONE = np.uint64(1)
 _SMALLEST_BITS = 10
 _HIGHEST_LOAD = 0.42  # two choices stop working at 0.5
 _MOST_EVICTIONS = 200
@@ -27,21 +28,25 @@ _READ_ATTEMPTS = 100
 class _Region(NamedTuple):
     offset: int
     memory: mmap.mmap
-    cells: Counts  # a row for each slot, then one that stays empty and stands for a missing key
+    cells: Counts  # a row for each slot; the first stays empty, and stands for a missing key
     keys: Keys
+    words: NDArray[np.int64]  # the same memory, flat
+    row_words: int
     multipliers: NDArray[np.uint64]
     shift: np.uint64
 
     def choices(self, keys: Keys) -> NDArray[np.int64]:
-        return ((keys.view(np.uint64) * self.multipliers) >> self.shift).view(np.int64)
+        mixed = keys.view(np.uint64) * self.multipliers
+        mixed >>= self.shift
+        mixed += _ONE
+        return mixed.view(np.int64)
 
     def find(self, keys: Keys) -> NDArray[np.int64]:
-        """Each key's slot, or -1."""
+        """Each key's slot, or zero."""
         choices = self.choices(keys)
-        choices += 1
-        choices *= self.keys[choices - 1] == keys
+        # take() on the whole memory is much faster than indexing the column of keys.
+        choices *= self.words.take(choices * self.row_words) == keys
         slots: NDArray[np.int64] = np.maximum(choices[0], choices[1])
-        slots -= 1
         return slots
 
     def place(self, rows: Counts) -> Counts:
@@ -105,8 +110,17 @@ class CountTable:
         memory = self._map(offset + mmap.PAGESIZE, _region_bytes(bits, width))
         cells = np.ndarray(((1 << bits) + 1, _KEY_CELLS + width), np.int32, memory)
         multipliers = description[_FIRST_MULTIPLIER : _SECOND_MULTIPLIER + 1, None]
-        keys = cells.view(np.int64)[:, 0]
-        return _Region(offset, memory, cells, keys, multipliers, np.uint64(64 - bits))
+        words = cells.view(np.int64)
+        return _Region(
+            offset,
+            memory,
+            cells,
+            words[:, 0],
+            words.ravel(),
+            words.shape[1],
+            multipliers,
+            np.uint64(64 - bits),
+        )
 
     def _map(self, offset: int, size: int) -> mmap.mmap:
         return mmap.mmap(self.descriptor, size, offset=offset, access=self._access)
@@ -135,7 +149,7 @@ class WritableCountTable(CountTable):
         rows = region.cells.take(slots, axis=0)
         rows.view(np.int64)[:, 0] = keys
         rows[:, _KEY_CELLS + column] += amounts
-        is_new = slots < 0
+        is_new = slots == 0
         if np.min(amounts, initial=1) <= 0:
             emptied = ~rows[:, _KEY_CELLS:].any(axis=1)
             rows[emptied] = 0
@@ -143,7 +157,7 @@ class WritableCountTable(CountTable):
             is_new &= ~emptied
         homeless = rows.compress(is_new, axis=0)
         self.size += len(homeless)
-        known = slots >= 0
+        known = slots > 0
         self._header[_VERSION] += 1
         region.cells[slots[known]] = rows.compress(known, axis=0)
         if self.size <= _HIGHEST_LOAD * len(region.cells):
@@ -156,16 +170,17 @@ class WritableCountTable(CountTable):
     def replace(self, entries: list[tuple[Keys, int, NDArray[np.int64]]]) -> None:
         """Start again from these keys, columns and amounts. Readers see the old or the new."""
         keys = np.concatenate([np.zeros(0, np.int64), *(entry[0] for entry in entries)])
-        distinct, places = np.unique(keys, return_inverse=True)
+        order = keys.argsort(kind="stable")  # quick, since they come in long sorted runs
+        keys = keys[order]
+        is_first = np.concatenate([np.ones(min(1, len(keys)), bool), keys[1:] != keys[:-1]])
+        places = np.empty_like(order)
+        places[order] = is_first.cumsum() - 1
         columns = max((column + 1 for _, column, _ in entries), default=2)
-        rows = _widened(distinct.view(np.int32).reshape(-1, _KEY_CELLS), columns)
+        rows = _widened(keys[is_first].view(np.int32).reshape(-1, _KEY_CELLS), columns)
         start = 0
         for each, column, amounts in entries:
-            np.add.at(
-                rows[:, _KEY_CELLS + column],
-                places[start : start + len(each)],
-                amounts.astype(np.int32),
-            )
+            own = places[start : start + len(each)]
+            np.add.at(rows[:, _KEY_CELLS + column], own, amounts.astype(np.int32))
             start += len(each)
         self._rebuild(rows)
 

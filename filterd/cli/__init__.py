@@ -37,7 +37,7 @@ class _Commands(click.Group):
         except FilterdError as error:
             failure = error
         click.echo(f"filterd: {printable(str(failure))}", err=True)
-        ctx.exit(failure.exit_code)
+        raise click.exceptions.Exit(failure.exit_code)
 
 
 @click.group("filterd", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

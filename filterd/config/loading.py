@@ -37,6 +37,8 @@ def load_settings(path: str | None = None, overrides: dict[str, Any] | None = No
     database = settings.database.removeprefix("sqlite:///") or os.path.join(
         state_folder(), "filterd.db"
     )
+    if re.search(r"\b(?:host|dbname|password)=", database) and "://" not in database:
+        raise ConfigError("database: write it as a URL, like postgresql://USER@HOST:PORT/NAME")
     if "://" not in database:
         database = os.path.realpath(database)
     elif not database.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar, get_args
 import msgspec
 from msgspec import Struct
 
+from filterd.tokens.fields import TOKENISER_VERSION, Extract
 from filterd.verdict import Clue, Explanation, Verdict
 
 Reply = TypeVar("Reply")
@@ -81,7 +82,10 @@ class Restore(Request[Restored]):
 
 
 class Train(Request[Results]):
-    examples: list[tuple[str, bytes]]
+    """The command reads the mail, so that a second core shares the work."""
+
+    examples: list[tuple[str, Extract]]
+    tokeniser: int = TOKENISER_VERSION
 
 
 class Correct(Request[Results]):

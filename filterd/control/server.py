@@ -15,6 +15,7 @@ from filterd.control.framing import frame, receive
 from filterd.control.protocol import Answer, AnyRequest, Request, Restore, Train
 from filterd.control.rendezvous import Rendezvous
 from filterd.errors import FilterdError, Unavailable
+from filterd.priority import give_way_to_mail
 
 log = logging.getLogger("filterd")
 
@@ -73,9 +74,3 @@ class ControlServer:
             with suppress(OSError):
                 for _ in pieces:  # the command reads no answer until it has sent them all
                     pass
-
-
-def give_way_to_mail() -> None:
-    """Lower the priority of this thread alone, for good."""
-    with suppress(OSError):
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 15)

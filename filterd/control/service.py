@@ -18,7 +18,7 @@ from filterd.engine.teacher import Teacher
 from filterd.errors import FilterdError
 from filterd.store import counters, history, lessons, traffic
 from filterd.text import printable
-from filterd.tokens.extract import Extract
+from filterd.tokens.fields import TOKENISER_VERSION, Extract
 from filterd.verdict import Clue, Explanation, Verdict
 
 _SHOWN_NOTICES = 5
@@ -58,9 +58,11 @@ class Service:
             traffic.add_notice(transaction.sql, user, text)
 
     def _train(self, request: protocol.Train) -> Results:
-        examples = [(label, self.engine.classifier.read(raw)) for label, raw in request.examples]
+        if request.tokeniser != TOKENISER_VERSION:
+            raise FilterdError("the daemon is of another version: restart it")
         with self.engine.teaching() as teacher:
-            results = [Result(teacher.train(message, label)) for label, message in examples]
+            teacher.transaction.expect([message.identity for _, message in request.examples])
+            results = [Result(teacher.train(message, label)) for label, message in request.examples]
         self.engine.keep_to_caps()
         return Results(results)
 

@@ -25,6 +25,7 @@ from filterd.labels import SPAM_LABELS
 from filterd.mail.forwarded import Copy, read_copy, read_forward
 from filterd.mail.message import MAX_PARTS
 from filterd.store import history
+from filterd.store.backend import Damaged
 
 MAX_REPORT_BYTES = 64 * 1024 * 1024  # the hook stops writing just past this
 
@@ -97,7 +98,7 @@ class Spool:
         problems = [report.problem for report in batch]
         try:
             problems += _learn(batch, service)
-        except Unavailable:
+        except (Unavailable, Damaged):
             raise
         except Exception as error:
             if len(batch) > 1:  # nothing was learned, so find the one at fault

@@ -12,7 +12,7 @@ from contextlib import suppress
 import msgspec
 
 from filterd.control.framing import frame, receive
-from filterd.daemon.worker import Orders
+from filterd.daemon.orders import Orders
 from filterd.engine.records import Report
 
 _SILENCE_SECONDS = 30

@@ -11,12 +11,13 @@ from collections.abc import Callable
 from filterd.config.settings import Settings
 from filterd.control.client import dial
 from filterd.control.rendezvous import Rendezvous
-from filterd.control.server import ControlServer, give_way_to_mail
+from filterd.control.server import ControlServer
 from filterd.control.service import Service
 from filterd.engine.core import Engine
 from filterd.engine.model import WritableModel
 from filterd.engine.records import Report
 from filterd.errors import FilterdError, Unavailable
+from filterd.priority import give_way_to_mail
 
 _FOLLOW_SECONDS = 0.25
 _HISTORY_SECONDS = 0.5

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+from collections.abc import Callable
 from contextlib import AsyncExitStack, closing, suppress
 
 from filterd.config.settings import Settings
@@ -11,7 +12,7 @@ from filterd.daemon.crew import Crew
 from filterd.daemon.keeper import Keeper
 from filterd.daemon.logs import start_logging
 from filterd.daemon.notify import notify, watchdog_seconds
-from filterd.daemon.worker import Orders
+from filterd.daemon.orders import Orders
 from filterd.engine.records import Report
 from filterd.errors import FilterdError
 from filterd.smtp.sockets import describe, open_listeners
@@ -38,7 +39,7 @@ async def _serve(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         listeners = [stack.enter_context(each) for each in open_listeners(settings.smtp)]
         keeper = stack.enter_context(closing(Keeper(settings)))
-        observers = [keeper.receive]
+        observers: list[Callable[[Report], None]] = [keeper.receive]
 
         def on_report(report: Report) -> None:
             for observer in observers:

@@ -18,26 +18,23 @@ from filterd import ids
 from filterd.config.settings import Settings
 from filterd.control.framing import frame, receive
 from filterd.daemon.logs import start_logging
+from filterd.daemon.orders import Orders
 from filterd.engine.classifier import Classifier
 from filterd.engine.model import Model
 from filterd.engine.records import RecordMaker, Report
 from filterd.engine.users import Directory
+from filterd.mail.charsets import decode
 from filterd.mail.message import read_wire_message
 from filterd.smtp.filter import Outcome
 from filterd.smtp.proxy import Proxy
-from filterd.tokens.extract import Extract, extract
+from filterd.tokens.extract import extract
+from filterd.tokens.fields import Extract
 from filterd.tokens.hashing import tokenise
 from filterd.verdict import UNSCORED, Verdict
 
 HEARTBEAT_SECONDS = 2
 _REPORT_SECONDS = 0.03
 _MOST_UNSENT_BYTES = 16 * 1024 * 1024
-
-
-class Orders(msgspec.Struct):
-    settings: Settings
-    model: list[int]
-    listeners: list[int]
 
 
 class Judgement(msgspec.Struct):
@@ -135,6 +132,7 @@ async def work(link: socket.socket, orders: Orders) -> None:
     await loop.connect_accepted_socket(lambda: worker, link)
     await proxy.start([socket.socket(fileno=descriptor) for descriptor in orders.listeners])
     gc.freeze()  # so that no collection has to walk the imported modules
+    gc.set_threshold(20_000)
     worker.beat()
     await worker.stopping.wait()
     await proxy.drain()
@@ -144,6 +142,8 @@ async def work(link: socket.socket, orders: Orders) -> None:
 
 def main() -> None:
     start_logging()
+    sys.setswitchinterval(0.0005)  # the thread that reads large messages must not hold up the rest
+    decode(b"caf\xe9")  # loads the charset detector now, so that no message waits for it
     link = socket.socket(fileno=int(sys.argv[1]))
     uvloop.run(work(link, msgspec.msgpack.decode(receive(link), type=Orders)))
 

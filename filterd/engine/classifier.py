@@ -11,7 +11,8 @@ from filterd.config.settings import Settings
 from filterd.engine.model import Model, Summary, layer_key, pin_key, token_keys
 from filterd.engine.weighing import SpamWeighing, maturity, weigh_categories, weigh_spam
 from filterd.mail.message import read_message
-from filterd.tokens.extract import Extract, extract
+from filterd.tokens.extract import extract
+from filterd.tokens.fields import Extract
 from filterd.tokens.hashing import Tokens, tokenise
 from filterd.verdict import Kind, Verdict
 
@@ -52,7 +53,7 @@ class Classifier:
 
     def assess(self, message: Extract, tokens: Tokens, user: str, summary: Summary) -> Assessment:
         marks = [pin_key(message.identity, ""), pin_key(message.identity, user), layer_key(user)]
-        found = self.model.spam.lookup(np.concatenate([tokens.hashes, marks]))
+        found = self.model.spam.lookup(np.concatenate((tokens.hashes, np.array(marks, np.int64))))
         counts = found[:, :-3]
         site_pin, own_pin, layer = found[:, -3:].T.tolist()
         if user and any(layer):

@@ -7,7 +7,7 @@ from filterd.bayes.learner import UNIT, Floats
 from filterd.engine.classifier import Classifier
 from filterd.engine.weighing import weigh_categories
 from filterd.labels import SPAM_LABELS
-from filterd.tokens.extract import Extract
+from filterd.tokens.fields import Extract
 from filterd.tokens.hashing import Tokens, tokenise
 from filterd.verdict import Clue, Explanation
 

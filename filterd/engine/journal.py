@@ -18,7 +18,7 @@ from filterd.engine.ledger import Ledger
 from filterd.engine.records import Record, Report, restore
 from filterd.errors import FilterdError
 from filterd.store import history, traffic
-from filterd.tokens.extract import Extract
+from filterd.tokens.fields import Extract
 
 _MOST_UNWRITTEN = 20_000
 _ON_ITS_WAY_SECONDS = 600  # an ID is issued before the relay and reported after it

@@ -7,8 +7,7 @@ import msgspec
 import zstandard
 
 from filterd.text import printable
-from filterd.tokens.extract import Extract
-from filterd.tokens.fields import Field
+from filterd.tokens.fields import Extract, Field
 from filterd.verdict import Verdict
 
 _ROW_BYTES = 200  # keys, numbers and index entries

@@ -17,10 +17,11 @@ from filterd.store import counters, history, lessons, traffic
 from filterd.store.history import DAY, Delivery
 from filterd.tokens.hashing import tokenise
 
-_SHARE_OF_A_LESSON = 0.7
-_BUDGET_PER_CORRECTION = 10.0
+_LEANING = {"ham": 1.0, "spam": 0.55}  # wrongly assuming spam costs more
+_SHARE_OF_A_LESSON = 0.75
+_BUDGET_PER_CORRECTION = 30.0
 _MESSAGES_PER_CORRECTION = 250  # past this, mistakes are going unnoticed
-_SPAMMIEST_PASSAGE_IN_HAM = 7.0
+_SPAMMIEST_PASSAGE_IN_HAM = 10.0
 _LEAST_INFLUENCE = 0.01
 _BUDGET_DAYS = 14
 _STEP = 100
@@ -61,7 +62,7 @@ def _learn(teacher: Teacher, delivery: Delivery, share: float) -> float:
     counts = transaction.model.spam.lookup(tokens.hashes)
     weighing = weigh_spam(tokens, counts)
     lead = weighing.lead(label)
-    influence = share * SPAM_LEARNER.surprise(lead)
+    influence = share * _LEANING[label] * SPAM_LEARNER.surprise(lead)
     is_suspect = label == "ham" and weighing.passage_weight > _SPAMMIEST_PASSAGE_IN_HAM
     # The shared model must agree by itself: one user's taste may have given the verdict.
     if lead <= 0 or is_suspect or influence < _LEAST_INFLUENCE:

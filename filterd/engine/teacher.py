@@ -19,8 +19,7 @@ from filterd.labels import SPAM_LABELS, check_category, is_category
 from filterd.store import counts, history, lessons, traffic
 from filterd.store.lessons import Lesson, Source
 from filterd.text import printable
-from filterd.tokens.extract import Extract
-from filterd.tokens.fields import TOKENISER_VERSION
+from filterd.tokens.fields import TOKENISER_VERSION, Extract
 from filterd.tokens.hashing import Tokens, tokenise
 
 MAX_CATEGORIES = 100
@@ -50,6 +49,14 @@ class Teacher:
         """For each lesson, whether its counts were taken back. Without a user, everyone's go."""
         found = self.transaction.lessons_about(identity)
         return [self.transaction.take_back(each) for each in found if user in ("", each.teacher)]
+
+    def undo_correction(self, identity: bytes) -> list[bool]:
+        """Only the site's own correction as spam or ham. Users' lessons and categories stay."""
+        return [
+            self.transaction.take_back(each)
+            for each in self.transaction.lessons_about(identity)
+            if each.source == "correction" and not each.teacher and not is_category(each.label)
+        ]
 
     def forget_user(self, user: str) -> list[bool]:
         transaction = self.transaction

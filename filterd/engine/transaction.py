@@ -44,6 +44,7 @@ class Transaction:
         self.counters = defaultdict(int, numbers)
         self._unwritten: dict[bytes, tuple[Lesson, Numbers]] = {}
         self._uncounted: list[tuple[Lesson, Tokens]] = []
+        self._new: set[bytes] = set()
         self._unfitted = 0
         self._has_changed = False
 
@@ -55,7 +56,13 @@ class Transaction:
             self._unwritten.clear()
         return self._connection
 
+    def expect(self, identities: list[bytes]) -> None:
+        """Find out in one query which of these messages are new."""
+        self._new = set(identities) - lessons.known(self.sql, identities)
+
     def lessons_about(self, identity: bytes) -> list[Lesson]:
+        if identity in self._new:
+            return []
         return lessons.about(
             self.sql if identity in self._unwritten else self._connection, identity
         )
@@ -65,6 +72,7 @@ class Transaction:
         self.counters[counters.LAST_LESSON] += 1
         lesson = lesson._replace(id=self.counters[counters.LAST_LESSON])
         self._tally(lesson, 1)
+        self._new.discard(lesson.identity)
         for scope, weight in _weights(lesson):
             self._change(lesson.label, token_keys(tokens.hashes, scope), weight)
         self._unwritten[lesson.identity] = lesson, tokens.hashes

@@ -118,7 +118,7 @@ def weigh_categories(tokens: Tokens, counts: Floats) -> tuple[Floats, Floats]:
 
 
 def maturity(lessons: dict[str, int]) -> float:
-    """How much of its evidence a model can stand behind: less if it has seen little, or one class."""
+    """How much of its evidence a model can vouch for: less if it has seen little, or one class."""
     ham, spam = lessons["ham"], lessons["spam"]
     fewest = min(ham, spam)
     return (fewest + 0.3) / (fewest + 0.4) * (ham + spam + 1) / (ham + spam + 12)

@@ -3,9 +3,7 @@
 Never raises. An attached message is returned whole, and what is attached to it in turn is its own.
 """
 
-import binascii
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from filterd import ids
@@ -15,10 +13,6 @@ from filterd.mail.lines import to_crlf
 
 # Clients fold, quote and embolden the headers that they show.
 _QUOTED_ID = re.compile(rf"(?i:X-Filterd-ID):[\s>*]{{0,80}}({ids.PATTERN.pattern})\b")
-_DECODERS: dict[str, Callable[[bytes], bytes]] = {
-    "base64": mime._base64,
-    "quoted-printable": binascii.a2b_qp,
-}
 
 
 class Copy(NamedTuple):
@@ -58,7 +52,7 @@ def _quoted_id(wrapper: mime.Message) -> str:
     return ""
 
 
-class _Wrapper(mime._Reader):
+class _Wrapper(mime.Reader):
     """Reads as usual, but sets attached messages aside unread and uncut."""
 
     def __init__(self, source: bytes) -> None:
@@ -70,14 +64,14 @@ class _Wrapper(mime._Reader):
         self, source: bytes, start: int, end: int, depth: int, shown: bool, digest: bool = False
     ) -> tuple[mime.Headers, int]:
         head, body_start = self.split_head(source, start, end)
-        headers, content_type, filename, _ = mime._parse_head(head)
+        headers, content_type, filename, _ = mime.parse_head(head)
         if not (
-            content_type in mime._MESSAGE_TYPES
+            content_type in mime.MESSAGE_TYPES
             or filename.lower().endswith(".eml")
             or (digest and "content-type" not in headers)
         ):
             return super().entity(source, start, end, depth, shown)
         self.parts_left -= 1
-        encoding = mime._first(headers, "content-transfer-encoding").strip().lower()
-        self.attached.append(_DECODERS.get(encoding, bytes)(source[body_start:end]))
+        content = source[body_start:end]
+        self.attached.append(mime.transfer_decoded(content, mime.transfer_encoding(headers)))
         return headers, body_start

@@ -21,11 +21,11 @@ MAX_TEXT_BYTES = 1024 * 1024  # of one part, before transfer decoding
 MAX_TOTAL_TEXT_BYTES = 3 * MAX_TEXT_BYTES
 MAX_SEARCH_BYTES = 250 * 1024 * 1024  # each level of nesting searches its content again
 
-_FIELDS = re.compile(rb"(?:[!-9;-~]++[ \t]*+:[^\n]*+\n?(?:[ \t][^\n]*+\n?)*+)*+")
+_FIELDS = re.compile(rb"(?:[!-9;-~]++[ \t]*+:[^\n]*+\n?(?:[ \t][^\n]*+\n?)*)*")
 _BOUNDARY = re.compile(r';\s*boundary\s*=\s*(?:"([^"]*)"|([^\s;]+))', re.IGNORECASE)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
-_MESSAGE_TYPES = ("message/rfc822", "message/global")
+MESSAGE_TYPES = ("message/rfc822", "message/global")
 _DOCUMENT_SUFFIXES = (".htm", ".html", ".shtml")
 
 Headers = dict[str, list[str]]
@@ -39,7 +39,6 @@ class Part:
     encoding: str = ""
     text: str | None = None
     shown: bool = True  # false for an attachment, and for an alternative that a client passes over
-    message: bytes | None = None  # the source of an attached message
 
 
 @dataclass(slots=True)
@@ -51,7 +50,7 @@ class Message:
     truncated: bool = False
 
     def header(self, name: str) -> str:
-        return _first(self.headers, name)
+        return first_value(self.headers, name)
 
 
 def read_message(raw: bytes) -> Message:
@@ -61,12 +60,12 @@ def read_message(raw: bytes) -> Message:
 def read_wire_message(source: bytes) -> Message:
     """For a message whose lines are known to end in CRLF."""
     message = Message(source)
-    reader = _Reader(message)
+    reader = Reader(message)
     message.headers, message.body_start = reader.entity(source, 0, len(source), 0, True)
     return message
 
 
-class _Reader:
+class Reader:
     def __init__(self, message: Message) -> None:
         self.message = message
         self.parts_left = MAX_PARTS
@@ -78,18 +77,18 @@ class _Reader:
     ) -> tuple[Headers, int]:
         """Collect the parts of one entity (RFC 2045). Returns its headers and body's offset."""
         head, start = self.split_head(source, start, end)
-        headers, content_type, filename, attached = _parse_head(head)
-        declared = _first(headers, "content-type")
+        headers, content_type, filename, attached = parse_head(head)
+        declared = first_value(headers, "content-type")
         if digest and not declared:
             content_type = "message/rfc822"  # RFC 2046 section 5.1.5
-        encoding = _first(headers, "content-transfer-encoding").strip().lower()
+        encoding = transfer_encoding(headers)
         part = Part(content_type, filename, _charset(declared), encoding)
         self.message.parts.append(part)
         self.parts_left -= 1
         is_multipart = content_type.startswith("multipart/")
-        if (is_multipart or content_type in _MESSAGE_TYPES) and depth >= MAX_DEPTH:
+        if (is_multipart or content_type in MESSAGE_TYPES) and depth >= MAX_DEPTH:
             self.message.truncated = True
-        elif content_type in _MESSAGE_TYPES:
+        elif content_type in MESSAGE_TYPES:
             self.attached_message(part, self.content(source, start, end, encoding), depth, shown)
             return headers, start
         elif is_multipart and (spans := self.find_parts(source, start, end, declared)):
@@ -166,23 +165,30 @@ class _Reader:
                     part.shown = False
 
     def attached_message(self, part: Part, source: bytes, depth: int, shown: bool) -> None:
-        part.message = source = to_crlf(source)
+        source = to_crlf(source)
         self.text_left += len(source) // 2  # its own parts are charged again
         headers, _ = self.entity(source, 0, len(source), depth + 1, shown)
-        part.text = f"{_first(headers, 'from')}\n{_first(headers, 'subject')}"
+        part.text = f"{first_value(headers, 'from')}\n{first_value(headers, 'subject')}"
         part.shown = shown
 
     def content(self, source: bytes, start: int, end: int, encoding: str) -> bytes:
         size = min(end - start, MAX_TEXT_BYTES, self.text_left)
         self.text_left -= size
         self.message.truncated |= size < end - start
-        content = source[start : start + size]
-        if encoding == "quoted-printable":
-            return binascii.a2b_qp(content)
-        return _base64(content) if encoding == "base64" else content
+        return transfer_decoded(source[start : start + size], encoding)
 
 
-def _parse_head(head: bytes) -> tuple[Headers, str, str, bool]:
+def transfer_encoding(headers: Headers) -> str:
+    return first_value(headers, "content-transfer-encoding").strip().lower()
+
+
+def transfer_decoded(content: bytes, encoding: str) -> bytes:
+    if encoding == "quoted-printable":
+        return binascii.a2b_qp(content)
+    return _base64(content) if encoding == "base64" else content
+
+
+def parse_head(head: bytes) -> tuple[Headers, str, str, bool]:
     if not head:
         return {}, "text/plain", "", False
     if not head.isascii():
@@ -230,6 +236,6 @@ def _charset(content_type: str) -> str:
     return found[1].lower() if found else ""
 
 
-def _first(headers: Headers, name: str) -> str:
+def first_value(headers: Headers, name: str) -> str:
     values = headers.get(name)
     return values[0] if values else ""

@@ -14,7 +14,7 @@ _OPENS_HEADER = re.compile(rb"\n(?:[!-9;-~]{1,400}+[ \t]{0,400}+:|>?From )")
 # From the LF before the field to the CR that ends its last line (RFC 5322 sections 2.2.3, 4.5).
 _VERDICT_FIELD = re.compile(
     rb"\n[Xx]-(?i:spam|(?:spam|filterd)-[!-9;-~]{0,400}+)(?:[ \t]{400}|[ \t]*+:)"
-    rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
+    rb"[^\n]*+(?:\n[ \t][^\n]*+)*"
 )
 _EARLIER_ID = re.compile(rb"\nX-Filterd-ID: (%b)\r" % ids.PATTERN.pattern.encode())
 _EARLIER_PASS = re.compile(rb"\nX-Filterd-Pass: ([0-9]{1,6})\r")

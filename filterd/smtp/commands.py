@@ -5,6 +5,7 @@ Arguments are Latin-1 strings, one character a byte, so that they pass on exactl
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 import msgspec
 
@@ -16,8 +17,8 @@ XCLIENT_NAMES = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "LOGIN", "DESTADDR", "
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # RFC 5321 section 4.1.2, but the address is the next hop's to judge, and may lack its brackets.
 _PATH = re.compile(
-    r'(?i:(FROM|TO)): *+(?:<((?:[^<>"]++|"(?:[^"\\]|\\.)*+")*+)>|([^<>" ]++))'
-    r"((?: ++[A-Za-z0-9][A-Za-z0-9-]*+(?:=[^ ]*+)?)*+)"
+    r'(?i:(FROM|TO)): *+(?:<((?:[^<>"]++|"(?:[^"\\]|\\.)*")*)>|([^<>" ]++))'
+    r"((?: ++[A-Za-z0-9][A-Za-z0-9-]*+(?:=[^ ]*+)?)*)"
 )
 _SOURCE_ROUTE = re.compile(r"\A@[^:]*:")
 _SIZE = re.compile(r" SIZE=([0-9]+)", re.IGNORECASE)
@@ -36,22 +37,16 @@ class Path(msgspec.Struct, frozen=True):
     command: str
     address: str  # as written between the brackets
     parameters: str
-
-    @property
-    def mailbox(self) -> str:
-        return _SOURCE_ROUTE.sub("", self.address).encode("latin-1").decode(errors="replace")
-
-    @property
-    def declared_size(self) -> int:
-        found = _SIZE.search(self.parameters)
-        return int(found[1]) if found else 0
+    mailbox: str  # as text, with no source route
+    declared_size: int
 
     def without_auth(self) -> "Path":
         parameters = _AUTH.sub("", self.parameters)
         command = self.command.removesuffix(self.parameters) + parameters
-        return Path(command, self.address, parameters)
+        return msgspec.structs.replace(self, command=command, parameters=parameters)
 
 
+@lru_cache(256)  # most commands were seen a moment ago
 def split_command(line: bytes) -> tuple[str, str]:
     """The verb in upper case, and its argument."""
     if len(line) > MAX_COMMAND_BYTES:
@@ -63,12 +58,15 @@ def split_command(line: bytes) -> tuple[str, str]:
     return verb.upper(), argument.strip(" ")
 
 
+@lru_cache(256)
 def parse_path(verb: str, argument: str) -> Path:
     keyword = "FROM" if verb == "MAIL" else "TO"
     found = _PATH.fullmatch(argument)
     if not found or found[1].upper() != keyword or not (verb == "MAIL" or found[2] or found[3]):
         raise Refusal(f"501 5.5.4 Syntax: {verb} {keyword}:<address>")
-    return Path(f"{verb} {argument}", found[2] or found[3] or "", found[4])
+    address, size = found[2] or found[3] or "", _SIZE.search(found[4])
+    mailbox = _SOURCE_ROUTE.sub("", address).encode("latin-1").decode(errors="replace")
+    return Path(f"{verb} {argument}", address, found[4], mailbox, int(size[1]) if size else 0)
 
 
 def parse_attributes(argument: str, names: Collection[str]) -> dict[str, str]:

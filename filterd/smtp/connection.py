@@ -1,4 +1,4 @@
-"""aiosmtpd's server, with its set-up, command loop, timer and TLS upgrade replaced.
+"""aiosmtpd's server, with its set-up, reader, command loop, timer and TLS upgrade replaced.
 
 This is the only module that reaches below aiosmtpd's public interface, hence the pinned version.
 Unlike the stock class, a fault of ours is a 421, a hang-up or time-out never interrupts a command
@@ -12,13 +12,14 @@ import socket
 import ssl
 from collections.abc import Iterator
 from time import monotonic
-from typing import Any, AnyStr, ClassVar, cast
+from typing import AnyStr, ClassVar, cast
 
 from aiosmtpd.proxy_protocol import ProxyData, get_proxy
 from aiosmtpd.smtp import SMTP, Session
 
 from filterd.smtp.commands import MAX_COMMAND_BYTES, Refusal, split_command
-from filterd.smtp.upload import PIECE_BYTES, Upload
+from filterd.smtp.inflow import Inflow
+from filterd.smtp.upload import PIECE_BYTES, TURN_BYTES, Upload
 
 _MAX_IDLE_COMMANDS = 100
 _MIN_BYTES_A_SECOND = 500
@@ -39,9 +40,9 @@ class Connection(SMTP):
 
     _auth_required = False
     _handle_hooks = {}  # noqa: RUF012
-    _input = b""
     _deadline = math.inf
     _idle_commands = 0
+    _is_encrypted = False
 
     def __init_subclass__(cls) -> None:
         cls._smtp_methods = {verb: getattr(cls, f"smtp_{verb}") for verb in cls.verbs}
@@ -49,8 +50,7 @@ class Connection(SMTP):
     def __init__(self, loop: asyncio.AbstractEventLoop, idle_seconds: float) -> None:
         # SMTP.__init__ inspects the class anew for each connection, and looks up our name in DNS.
         self.loop = loop
-        self._reader = asyncio.StreamReader(PIECE_BYTES // 2, loop)
-        asyncio.StreamReaderProtocol.__init__(self, self._reader, loop=loop)
+        self._inflow = Inflow(loop)
         self.session = Session(loop)
         self._idle_seconds = idle_seconds
         self._output: list[bytes] = []
@@ -64,15 +64,24 @@ class Connection(SMTP):
         raise NotImplementedError
 
     async def serve(self, accepted: socket.socket) -> None:
+        inflow = self._inflow
         try:
             await self.loop.connect_accepted_socket(lambda: self, accepted)
             await self.greet()
             while True:
                 self.between_commands()
-                await self._obey(await self._read_line())
+                if b"\n" not in inflow.data or inflow.is_congested:
+                    self._your_turn(monotonic() + self._idle_seconds)
+                    while b"\n" not in inflow.data or inflow.is_congested:
+                        if not inflow.is_congested:  # enough is kept to see that it is too long
+                            inflow.data = inflow.data[: MAX_COMMAND_BYTES + 1]
+                        await inflow.event()
+                    self._deadline = math.inf
+                line, _, inflow.data = inflow.data.partition(b"\n")
+                await self._obey(line)
         except Farewell as farewell:
             self.hang_up(str(farewell))
-        except OSError:
+        except (OSError, EOFError):
             self.hang_up("")
         except Exception:
             log.exception("a session failed")
@@ -95,7 +104,8 @@ class Connection(SMTP):
                 self.transport.abort()
             else:
                 self.transport.close()
-            self._reader.set_exception(ConnectionAbortedError())
+            self._inflow.data = b""
+            self._inflow.end()
 
     @property
     def is_waiting(self) -> bool:
@@ -108,61 +118,72 @@ class Connection(SMTP):
 
     def pipelined_lines(self) -> Iterator[bytes]:
         """The commands that have already arrived, without taking them."""
-        start = 0
-        while (end := self._input.find(b"\n", start)) >= 0:
-            yield self._input[start:end]
+        start, data = 0, self._inflow.data
+        while (end := data.find(b"\n", start)) >= 0:
+            yield data[start:end]
             start = end + 1
 
     async def receive(self, upload: Upload) -> None:
         """Read to the final dot. Each byte buys a little time, so a trickle cannot last."""
         self._idle_commands = 0
         deadline = monotonic() + self._idle_seconds
-        data, self._input = self._input, b""
-        while not data or (rest := upload.feed(data)) is None:
+        inflow = self._inflow
+        while True:
+            self._your_turn(deadline)
+            while not inflow.data:
+                await inflow.event()
+            self._deadline = math.inf
+            data = inflow.take(TURN_BYTES if upload.size > PIECE_BYTES else PIECE_BYTES)
+            if (rest := upload.feed(data)) is not None:
+                inflow.data = rest + inflow.data
+                return
             bought = len(data) / _MIN_BYTES_A_SECOND
             deadline = min(deadline + bought, monotonic() + self._idle_seconds)
-            if len(data) >= PIECE_BYTES:
+            if inflow.data:
                 await asyncio.sleep(0)
-            data = await self._read(deadline)
-        self._input = rest
 
     async def read_proxy_header(self) -> ProxyData:
         self._deadline = monotonic() + min(_HANDSHAKE_SECONDS, self._idle_seconds)
         try:
-            return await get_proxy(self._reader)
-        except EOFError:
-            raise Farewell from None
+            return await get_proxy(self._inflow)
         finally:
             self._deadline = math.inf
 
     async def start_tls(self, context: ssl.SSLContext) -> None:
         self._flush()
         # RFC 3207 section 4.2: what came in the clear is dropped, with no await before the switch.
-        self._input = b""
-        stream: Any = self._reader
-        stream._buffer.clear()
-        stream._paused = False
-        stream._transport = None
-        self._over_ssl = True
+        self._inflow.data = b""
+        self._is_encrypted = True
         self._is_open = False  # nothing may be said during the handshake
         seconds = min(_HANDSHAKE_SECONDS, self._idle_seconds)
         transport = await self.loop.start_tls(
             self.transport, self, context, server_side=True, ssl_handshake_timeout=seconds
         )
-        self.transport = stream._transport = cast(asyncio.Transport, transport)
+        self.transport = self._inflow.transport = cast(asyncio.Transport, transport)
         self._is_open = True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        self._reader.set_transport(transport)
+        self.transport = self._inflow.transport = cast(asyncio.Transport, transport)
         self._is_open = True
+
+    def data_received(self, data: bytes) -> None:
+        self._inflow.feed(data)
+
+    def eof_received(self) -> bool:
+        """A client that has shut its own side still gets its replies, unless TLS forbids it."""
+        self._inflow.end()
+        return not self._is_encrypted
 
     def connection_lost(self, error: Exception | None) -> None:
         self._is_open = False
-        asyncio.StreamReaderProtocol.connection_lost(self, None)
+        self._inflow.end()
 
-    def eof_received(self) -> bool | None:
-        return asyncio.StreamReaderProtocol.eof_received(self)
+    def pause_writing(self) -> None:
+        self._inflow.is_congested = True
+
+    def resume_writing(self) -> None:
+        self._inflow.is_congested = False
+        self._inflow.wake()
 
     async def _obey(self, line: bytes) -> None:
         try:
@@ -178,26 +199,9 @@ class Connection(SMTP):
         if self._idle_commands > _MAX_IDLE_COMMANDS:
             raise Farewell("421 4.7.0 Too many commands without a message")
 
-    async def _read_line(self) -> bytes:
-        if b"\n" not in self._input:
-            deadline = monotonic() + self._idle_seconds
-            while b"\n" not in self._input:
-                # Enough of an overlong line is kept to see that it is one.
-                self._input = self._input[: MAX_COMMAND_BYTES + 1] + await self._read(deadline)
-        line, _, self._input = self._input.partition(b"\n")
-        return line
-
-    async def _read(self, deadline: float) -> bytes:
+    def _your_turn(self, deadline: float) -> None:
         self._flush()
         self._deadline = deadline
-        try:
-            if self._paused:  # type: ignore[attr-defined]
-                await self._drain_helper()  # type: ignore[attr-defined]
-            if data := await self._reader.read(PIECE_BYTES):
-                return data
-            raise Farewell
-        finally:
-            self._deadline = math.inf
 
     def _flush(self) -> None:
         if self._output and self._is_open and not self.transport.is_closing():

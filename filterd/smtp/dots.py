@@ -4,17 +4,12 @@ Only CRLF.CRLF ends a message. Bare CRs and LFs become CRLF on the way in and do
 afresh on the way out, so no next hop can find an end that we did not.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 
-from filterd.mail.lines import to_crlf
+from filterd.mail.lines import find_leading_dot, to_crlf
 
 _END = b"\r\n.\r\n"
 _UNFINISHED_ENDS = (b"\r\n.\r", b"\r\n.", b"\r\n", b"\r")
-# A pattern finds these faster than bytes.find does.
-_FIND_END = re.compile(re.escape(_END))
-_STUFFED_DOT = re.compile(rb"\r\n\.")
-_LEADING_DOT = re.compile(rb"\n\.")
 
 
 class Unstuffer:
@@ -25,14 +20,14 @@ class Unstuffer:
 
     def feed(self, piece: bytes) -> bytes:
         data = self._held + piece
-        dot = _STUFFED_DOT.search(data)
-        if dot and (end := _FIND_END.search(data, dot.start())):
-            data, self.rest = data[: end.start() + 2], data[end.end() :]
+        dot = find_leading_dot(data)
+        if dot >= 0 and (end := data.find(_END, max(0, dot - 1))) >= 0:
+            data, self.rest = data[: end + 2], data[end + len(_END) :]
         else:
             self._held = next(filter(data.endswith, _UNFINISHED_ENDS), b"")
             data = data.removesuffix(self._held)
-        if dot and dot.end() <= len(data):
-            data = _STUFFED_DOT.sub(b"\r\n", data)
+        if 0 <= dot < len(data) - 1:
+            data = data.replace(b"\r\n.", b"\r\n")
         if self._at_start and data:
             self._at_start = False
             data = data[2:]
@@ -49,7 +44,7 @@ def stuff(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
         if ready:
             yield ready, False
         opens_line = not ready or ready.endswith(b"\n")
-        ready = _LEADING_DOT.sub(b"\n..", piece)
+        ready = piece.replace(b"\n.", b"\n..") if find_leading_dot(piece) >= 0 else piece
         if opens_line and piece.startswith(b"."):
             ready = b"." + ready
     yield ready + b".\r\n", True

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import msgspec
 
@@ -51,15 +52,26 @@ class ReplyParser:
         """Control characters in a reply's text become spaces, since senders get to see it."""
         *lines, self._unfinished_line = (self._unfinished_line + data).split(b"\n")
         for line in lines:
-            line = line.removesuffix(b"\r").translate(_DEFUSE)
-            wire = self._earlier_lines + line + b"\r\n"
-            found = _LINE.fullmatch(line)
-            if not found or wire[:3] != line[:3] or len(wire) > MAX_REPLY_BYTES:
-                raise RelayError(f"sent {line[:80]!r}, which is not a reply")
-            if found[1] == b"-":
+            reply, continues = _read_line(line)
+            wire = self._earlier_lines + reply.wire
+            if wire[:3] != line[:3] or len(wire) > MAX_REPLY_BYTES:
+                raise _not_a_reply(line)
+            if continues:
                 self._earlier_lines = wire
             else:
                 self._earlier_lines = b""
-                yield Reply(int(line[:3]), wire)
+                yield Reply(reply.code, wire)
         if len(self._unfinished_line) > MAX_REPLY_BYTES:
             raise RelayError("sent a line with no end")
+
+
+@lru_cache(32)  # a server says the same few things again and again
+def _read_line(line: bytes) -> tuple[Reply, bool]:
+    line = line.removesuffix(b"\r").translate(_DEFUSE)
+    if not (found := _LINE.fullmatch(line)):
+        raise _not_a_reply(line)
+    return Reply(int(line[:3]), line + b"\r\n"), found[1] == b"-"
+
+
+def _not_a_reply(line: bytes) -> RelayError:
+    return RelayError(f"sent {line[:80]!r}, which is not a reply")

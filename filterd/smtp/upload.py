@@ -16,6 +16,7 @@ from filterd.smtp.dots import Unstuffer
 from filterd.smtp.reply import Reply
 
 PIECE_BYTES = 256 * 1024
+TURN_BYTES = 32 * 1024  # how much of a large message is handled before other clients get a turn
 TOO_LARGE = Reply.of("552 5.3.4 Message size exceeds the fixed limit")
 _NO_ROOM = Reply.of("452 4.3.1 Insufficient system storage, try again later")
 
@@ -60,8 +61,9 @@ class Upload:
         if not self._file:
             yield self.whole()
             return
-        for offset in range(0, self._file.tell(), PIECE_BYTES):
-            yield os.pread(self._file.fileno(), PIECE_BYTES, offset)
+        yield os.pread(self._file.fileno(), PIECE_BYTES, 0)  # room for the whole header
+        for offset in range(PIECE_BYTES, self._file.tell(), TURN_BYTES):
+            yield os.pread(self._file.fileno(), TURN_BYTES, offset)
 
     def close(self) -> None:
         if self._file:

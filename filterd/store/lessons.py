@@ -59,6 +59,12 @@ def about(connection: Connection, identity: bytes) -> list[Lesson]:
     return [Lesson(*row) for row in connection.execute(_BY_IDENTITY, {"identity": identity})]
 
 
+def known(connection: Connection, identities: Sequence[bytes]) -> set[bytes]:
+    return set(
+        connection.scalars(select(lessons.c.identity).where(lessons.c.identity.in_(identities)))
+    )
+
+
 def newest(
     connection: Connection,
     teacher: str | None = None,

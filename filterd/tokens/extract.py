@@ -6,13 +6,12 @@ clients can never be tokens.
 
 import re
 from collections.abc import Iterable
-
-import msgspec
+from functools import lru_cache
 
 from filterd.mail.html import read_html
 from filterd.mail.identity import identify
 from filterd.mail.message import Message
-from filterd.tokens.fields import Field
+from filterd.tokens.fields import Extract, Field
 from filterd.tokens.folding import fold
 
 BODY_WORDS = 600
@@ -48,16 +47,6 @@ _ADDRESS_DOMAIN = re.compile(r"@([a-zA-Z0-9][a-zA-Z0-9.-]{0,80})")
 _SEPARATORS = [bytes([field]) for field in Field]
 
 
-class Extract(msgspec.Struct, array_like=True):
-    """All that scoring and learning need of a message."""
-
-    identity: bytes
-    words: bytes
-    sender: str
-    subject: str
-    is_test: bool  # holds the GTUBE string
-
-
 def extract(message: Message, subject_prefix: str = "") -> Extract:
     """`subject_prefix` is what the proxy puts before the subject of spam."""
     sender, subject = message.header("from"), message.header("subject")
@@ -65,27 +54,27 @@ def extract(message: Message, subject_prefix: str = "") -> Extract:
         subject = subject.removeprefix(subject_prefix.strip()).lstrip()
     subject_words = _words(subject, SUBJECT_WORDS)
     headers = message.headers
-    fields = [(Field.SUBJECT, subject_words)]
+    fields = [_pack(Field.SUBJECT, subject_words)]
     fields += [
-        (field, _words(headers[name][0], HEADER_WORDS))
+        _header(field, headers[name][0][: HEADER_WORDS * BYTES_PER_WORD])
         for name, field in _HEADERS.items()
         if name in headers
     ]
     if sender:
-        fields.append((Field.DOMAIN, _domains(_ADDRESS_DOMAIN.findall(sender)[-1:])))
+        fields.append(_pack(Field.DOMAIN, _domains(_ADDRESS_DOMAIN.findall(sender)[-1:])))
     if "received" in headers:
-        fields.append((Field.RECEIVED, _words(_route(message), RECEIVED_WORDS)))
+        fields.append(_pack(Field.RECEIVED, _words(_route(message), RECEIVED_WORDS)))
     fields += _content(message, subject_words)
     return Extract(
         identify(sender, subject, message),
-        b"".join([_pack(field, words) for field, words in fields if words]),
+        b"".join(fields),
         sender[:SHOWN_HEADER_LENGTH],
         subject[:SHOWN_HEADER_LENGTH],
         any(part.text and GTUBE in part.text for part in message.parts),
     )
 
 
-def _content(message: Message, subject_words: list[bytes]) -> list[tuple[Field, list[bytes]]]:
+def _content(message: Message, subject_words: list[bytes]) -> list[bytes]:
     shown: list[str] = []
     aside, linking, types, filenames = [], [], [], []
     for part in message.parts:
@@ -104,21 +93,33 @@ def _content(message: Message, subject_words: list[bytes]) -> list[tuple[Field, 
         (shown if part.shown else aside).append(text)
         linking.append(text[: BODY_WORDS * BYTES_PER_WORD] if part.shown else "")
 
-    texts = [words for text in shown if (words := _words(text, BODY_WORDS))]
-    # A long text beside a short one is an enclosure, or a decoy: it must not drown the message.
-    letters = [words for words in texts if len(words) < BODY_WORDS] or texts
-    body = [word for words in letters for word in words[: BODY_WORDS // len(letters)]]
-    unseen = [words for words in texts if len(words) == BODY_WORDS] if letters is not texts else []
-    unseen += [_words(text, ASIDE_WORDS // len(aside) + 1) for text in aside]
+    body, unseen = _share_out([words for text in shown if (words := _words(text, BODY_WORDS))])
+    for text in aside:
+        unseen += _words(text, ASIDE_WORDS // len(aside) + 1)
     hosts = list(dict.fromkeys(_LINK_HOST.findall(" ".join(linking))))[:LINKS]
     return [
-        (Field.PART, _words(" ".join(types), PART_WORDS)),
-        (Field.ATTACHMENT, _words(" ".join(filenames), PART_WORDS)),
-        (Field.LINK, _domains(hosts)),
-        (Field.SHAPE, [b"under-%d-words" % (1 << len(body).bit_length())]),
-        (Field.BODY, subject_words + body),
-        (Field.ASIDE, [word for words in unseen for word in words][:ASIDE_WORDS]),
+        _header(Field.PART, " ".join(types)[: PART_WORDS * BYTES_PER_WORD], PART_WORDS),
+        _header(Field.ATTACHMENT, " ".join(filenames)[: PART_WORDS * BYTES_PER_WORD], PART_WORDS),
+        _pack(Field.LINK, _domains(hosts)),
+        _pack(Field.SHAPE, [b"under-%d-words" % (1 << len(body).bit_length())]),
+        _pack(Field.BODY, subject_words + body),
+        _pack(Field.ASIDE, unseen[:ASIDE_WORDS]),
     ]
+
+
+def _share_out(texts: list[list[bytes]]) -> tuple[list[bytes], list[bytes]]:
+    """The body and the rest. A long text beside a short one is an enclosure, or a decoy."""
+    has_short = any(len(words) < BODY_WORDS for words in texts)
+    letters = [words for words in texts if len(words) < BODY_WORDS or not has_short]
+    body: list[bytes] = []
+    for words in letters:
+        body += words[: BODY_WORDS // len(letters)]
+    return body, next((words for words in texts if has_short and len(words) == BODY_WORDS), [])
+
+
+@lru_cache(2048)  # most of these fields were seen before
+def _header(field: Field, value: str, limit: int = HEADER_WORDS) -> bytes:
+    return _pack(field, _words(value, limit))
 
 
 def _route(message: Message) -> str:
@@ -155,6 +156,8 @@ def _words(text: str, limit: int) -> list[bytes]:
 
 
 def _pack(field: Field, words: list[bytes]) -> bytes:
+    if not words:
+        return b""
     separator = _SEPARATORS[field]
     packed = separator.join(words)
     return packed[: (len(words) + 4) * BYTES_PER_WORD].rstrip(separator) + separator

@@ -1,10 +1,12 @@
-"""Where in a message a word stood.
+"""The words that are kept of a message, and where in it each stood.
 
 A message's words are kept as one byte string, each word followed by its field's number. These
 numbers, and the hashes made from them, are part of the stored format: never renumber a field.
 """
 
 from enum import IntEnum
+
+import msgspec
 
 TOKENISER_VERSION = 1
 
@@ -37,3 +39,13 @@ FIELD_LIMIT = 32  # no word holds a byte below this
 # What a token's readable name starts with.
 PREFIXES: dict[int, str] = {field: field.name.lower().replace("_", "-") + ":" for field in Field}
 PREFIXES |= {Field.BODY: "", Field.ASIDE: ""}
+
+
+class Extract(msgspec.Struct, array_like=True):
+    """All that scoring and learning need of a message."""
+
+    identity: bytes
+    words: bytes
+    sender: str
+    subject: str
+    is_test: bool  # holds the GTUBE string

@@ -1,5 +1,6 @@
 """Text to plain words: lower case, one spelling for characters that look alike, spaces between."""
 
+import codecs
 import re
 import string
 import unicodedata
@@ -7,7 +8,7 @@ from functools import lru_cache
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "$!%").encode() + bytes(range(128, 256))
 _TO_WORDS = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256)).lower()
-_NON_ASCII = re.compile(r"[^\x00-\x7f]{1,64}")
+_LONGEST_REMEMBERED_RUN = 64
 _LOOK_ALIKES = dict(
     zip(
         "АВЕКМНОРСТУХЅІЈаеорсухѕіјһԁԛԝӏΑΒΕΖΗΙΚΜΝΟΡΤΥΧαικνορυıɑɡᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
@@ -28,25 +29,29 @@ _INSERTED_SPACE = re.compile(f"(?<={_UNSPACED.pattern}) (?={_UNSPACED.pattern})"
 
 def fold(text: str) -> bytes:
     """UTF-8 in which every byte is a space or part of a word."""
-    if not text.isascii():
-        text = _NON_ASCII.sub(lambda run: _fold_run(run[0]), text)
-    return text.encode().translate(_TO_WORDS)
+    return text.encode("ascii", "filterd-fold").translate(_TO_WORDS)
 
 
 def rejoin(words: str) -> str:
     """Without the space that `fold` put between two characters of one script."""
-    return words if words.isascii() else _INSERTED_SPACE.sub("", words)
+    return _INSERTED_SPACE.sub("", words)
 
 
-@lru_cache(4096)
-def _fold_run(run: str) -> str:
+def _fold_unencodable(error: UnicodeError) -> tuple[bytes, int]:
+    """The encoder finds each run of characters beyond ASCII far sooner than a pattern does."""
+    assert isinstance(error, UnicodeEncodeError)
+    run = error.object[error.start : error.end]
+    return (_remembered_run if len(run) < _LONGEST_REMEMBERED_RUN else _fold_run)(run), error.end
+
+
+def _fold_run(run: str) -> bytes:
     words = "".join(map(_fold_character, unicodedata.normalize("NFKC", run))).split(" ")
     # A Russian or Greek word has letters of its own. A disguised Latin one has only look-alikes.
     latin = (word.translate(_TO_LATIN) for word in words)
     return " ".join(
         (plain if plain.isascii() else word).casefold()
         for word, plain in zip(words, latin, strict=True)
-    )
+    ).encode()
 
 
 @lru_cache(16384)
@@ -62,3 +67,7 @@ def _fold_character(character: str) -> str:
         return " "
     base = unicodedata.normalize("NFD", character)[0]
     return base if base.isascii() else character
+
+
+_remembered_run = lru_cache(4096)(_fold_run)
+codecs.register_error("filterd-fold", _fold_unencodable)

@@ -19,16 +19,20 @@ WORD, PAIR, STEM = range(3)
 
 _BASE = 0x9E3779B97F4A7C15
 _POWERS = np.full(MAX_PACKED_BYTES, _BASE, np.uint64).cumprod()
-_INVERSES = np.full(MAX_PACKED_BYTES, pow(_BASE, -1, 2**64), np.uint64).cumprod() * np.uint64(_BASE)
+_INVERSES = np.full(MAX_PACKED_BYTES, pow(_BASE, -1, 2**64), np.uint64).cumprod()
 _PLACES = np.arange(1 << 16, dtype=np.uint64)
 _PLACE_BITS = np.uint64(0xFFFF)
 _HASH_BITS = ~_PLACE_BITS
 _MIXING_SHIFT = np.uint64(29)
 _ASIDE, _BODY = bytes([Field.ASIDE]), bytes([Field.BODY])
 _SPACED = bytes(32 if byte < FIELD_LIMIT else byte for byte in range(256))
-_PAIRED = np.ones(FIELD_LIMIT, bool)
-_PAIRED[[Field.ASIDE, Field.LINK, Field.DOMAIN]] = False
-_KINDS = np.arange(3)[:, None] * FIELD_LIMIT
+_BEFORE = [PREFIXES.get(field, "") for field in range(FIELD_LIMIT)] * 3  # by kind
+_AFTER = [""] * STEM * FIELD_LIMIT + ["*"] * FIELD_LIMIT
+_FIELD_LIMIT = np.uint8(FIELD_LIMIT)
+_PAIRS_WITH = np.arange(FIELD_LIMIT, dtype=np.uint8)  # the field that the word before must have
+_PAIRS_WITH[[Field.ASIDE, Field.LINK, Field.DOMAIN]] = FIELD_LIMIT
+_STEM_LENGTHS = np.full(FIELD_LIMIT, MAX_PACKED_BYTES)
+_STEM_LENGTHS[Field.BODY] = STEM_BYTES
 
 
 @dataclass(slots=True)
@@ -56,60 +60,60 @@ class Tokens:
 
     def names(self, chosen: NDArray[np.intp]) -> list[str]:
         """Such as `pills`, `cheap pills`, `pharm*` and `subject:cheap`."""
-        text = self._packed.translate(_SPACED)
+        text = self._packed[1:].translate(_SPACED).decode("latin-1")  # keeps the offsets
+        kinds = self.kinds[chosen]
         starts = self._starts[self.positions[chosen]]
-        ends = np.minimum(self._ends[self._places[chosen]], starts + MAX_NAME_BYTES)
-        kinds = self.kinds[chosen].tolist()
-        return [
-            f"{text[start:end].decode(errors='ignore')}*"
-            if kind >= STEM * FIELD_LIMIT
-            else PREFIXES[kind % FIELD_LIMIT]
-            + rejoin(text[start : end - 1].decode(errors="ignore"))
-            for start, end, kind in zip(starts.tolist(), ends.tolist(), kinds, strict=True)
+        ends = self._ends[self._places[chosen]] - (kinds < STEM * FIELD_LIMIT)
+        spans = starts.tolist(), np.minimum(ends, starts + MAX_NAME_BYTES).tolist(), kinds.tolist()
+        names = [
+            f"{_BEFORE[kind]}{text[start:end]}{_AFTER[kind]}"
+            for start, end, kind in zip(*spans, strict=True)
         ]
+        if text.isascii() or not names:
+            return names
+        return rejoin("\n".join(names).encode("latin-1").decode(errors="ignore")).split("\n")
 
 
 def tokenise(packed: bytes) -> Tokens:
+    packed = _BODY + packed  # so that every word has a separator before it too
     text = np.frombuffer(packed, np.uint8)
-    separators = (text < FIELD_LIMIT).nonzero()[0]
-    fields = text.take(separators)
-    count = len(separators)
-    bounds = np.zeros(count + 1, np.intp)
-    np.add(separators, 1, out=bounds[1:])
-    starts = bounds[:-1]
+    bounds = (text < _FIELD_LIMIT).nonzero()[0]
+    starts, word_ends = bounds[:-1], bounds[1:]
+    fields = text.take(word_ends)
+    count = len(fields)
 
-    # A word or pair spans its separator too, which keeps the fields apart. Where there is no pair
-    # or stem, the word stands in, and goes with the other repeats.
+    # A word or pair spans its separator, which keeps the fields apart, and a stem does not. Where
+    # there is no pair or stem the word stands in, and goes with the other repeats.
     ends = np.empty((3, count), np.intp)
-    ends[:] = bounds[1:]
-    has_pair = (fields[1:] == fields[:-1]) & _PAIRED.take(fields[1:])
-    np.copyto(ends[PAIR, :-1], bounds[2:], where=has_pair)
-    stem_ends = starts + STEM_BYTES
-    np.copyto(ends[STEM], stem_ends, where=(stem_ends < separators) & (fields == Field.BODY.value))
+    ends[:STEM] = word_ends
+    np.putmask(ends[PAIR, :-1], _PAIRS_WITH.take(fields[1:]) == fields[:-1], word_ends[1:])
+    np.minimum(starts + _STEM_LENGTHS.take(fields), word_ends, out=ends[STEM])
 
-    sums = np.zeros(len(text) + 1, np.uint64)
-    sums[1:] = np.frombuffer(packed.replace(_ASIDE, _BODY), np.uint8)
-    sums[1:] *= _POWERS[: len(text)]
-    sums.cumsum(out=sums)
+    sums = np.frombuffer(packed.replace(_ASIDE, _BODY), np.uint8).astype(np.uint64)
+    sums *= _POWERS[: len(text)]
+    np.add.accumulate(sums, out=sums)
     spans = sums.take(ends)
     spans -= sums.take(starts)
     spans *= _INVERSES.take(starts)
     hashes = spans.ravel()
 
     # Sorting hashes that carry their own place is several times faster than np.unique.
-    marked = hashes & _HASH_BITS
-    marked |= _PLACES[: 3 * count]
-    marked.sort()
-    is_first = np.ones(3 * count, bool)
-    np.greater(marked[1:] ^ marked[:-1], _PLACE_BITS, out=is_first[1:])
-    places = (marked.compress(is_first) & _PLACE_BITS).view(np.intp)
+    marked = np.zeros(3 * count + 1, np.uint64)
+    rest = marked[1:]
+    np.bitwise_and(hashes, _HASH_BITS, out=rest)
+    rest |= _PLACES[: 3 * count]
+    rest.sort()
+    places = (rest.compress((rest ^ marked[:-1]) > _PLACE_BITS) & _PLACE_BITS).view(np.intp)
     hashes = hashes.take(places)
     hashes ^= hashes >> _MIXING_SHIFT
-    positions = places - places // count * count
-    kinds = (_KINDS + fields).take(places)
+    shapes = places // count
+    positions = places - shapes * count
+    shapes *= FIELD_LIMIT
+    shapes += fields.take(positions)
+
     order = fields.tobytes()
     shown = len(order.rstrip(_ASIDE))
     body = range(len(order[:shown].rstrip(_BODY)), shown)
     return Tokens(
-        hashes.view(np.int64), kinds, positions, count, body, packed, starts, ends.ravel(), places
+        hashes.view(np.int64), shapes, positions, count, body, packed, starts, ends.ravel(), places
     )

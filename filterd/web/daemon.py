@@ -1,16 +1,15 @@
 """What the web server knows of the daemon that it runs in."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from filterd.control.service import Service
+from filterd.priority import give_way_to_mail
 
 _THREADS = 4
-_NICENESS = 5  # behind mail, but not so far that a busy host cannot be looked at
 
 Result = TypeVar("Result")
 
@@ -21,11 +20,11 @@ class Daemon:
     problem: Callable[[], str]
     working: Callable[[], int]
     threads: ThreadPoolExecutor = field(
-        default_factory=lambda: ThreadPoolExecutor(_THREADS, initializer=lambda: os.nice(_NICENESS))
+        default_factory=lambda: ThreadPoolExecutor(_THREADS, initializer=give_way_to_mail)
     )
 
     async def in_thread(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """For all that blocks or computes. On Linux, niceness belongs to the thread."""
+        """For all that blocks or computes."""
         return await asyncio.wrap_future(self.threads.submit(work, *arguments))
 
     def troubles(self) -> list[str]:

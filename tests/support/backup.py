@@ -9,10 +9,10 @@ from click.testing import CliRunner
 from filterd.cli import filterd
 from filterd.config.loading import load_settings
 from filterd.control.client import connect
-from filterd.control.protocol import Correct, Score, Target, Train
+from filterd.control.protocol import Correct, Score, Target
 from filterd.shipped import shipped
 from filterd.store import revisions, schema
-from tests.support.mail import TOPICS, sample
+from tests.support.mail import TOPICS, sample, training
 
 USER = "user@example.net"
 PERSONAL = Target(message=sample("spam", 500))
@@ -55,7 +55,7 @@ def run(database, *arguments, status=0):
 
 def teach(engine):
     topics = ("spam", "ham", "receipts", "travel")
-    engine.ask(Train([(topic, sample(topic, seed)) for seed in range(25) for topic in topics]))
+    engine.ask(training([(topic, sample(topic, seed)) for seed in range(25) for topic in topics]))
     engine.ask(Correct("ham", [PERSONAL], USER))
     engine.ask(Correct("spam", [PINNED]))
     return scores(engine)

@@ -2,6 +2,10 @@
 
 import random
 
+from filterd.control.protocol import Train
+from filterd.mail.message import read_message
+from filterd.tokens.extract import extract
+
 TOPICS = {
     "spam": "cheap pills winner prize casino bonus offer discount loan urgent claim cash jackpot "
     "pharmacy bargain investment guaranteed exclusive unclaimed millions",
@@ -26,6 +30,11 @@ def sample(topic, seed):
     words = generator.choices(own, k=25) + generator.choices(COMMON.split(), k=25)
     generator.shuffle(words)
     return message(" ".join(generator.sample(own, 3)), " ".join(words))
+
+
+def training(examples):
+    """The request that `filterd train` would make of pairs of label and mail."""
+    return Train([(label, extract(read_message(raw))) for label, raw in examples])
 
 
 def write_samples(folder, topic, number=40):

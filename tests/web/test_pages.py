@@ -7,7 +7,7 @@ from threading import Event
 
 import pytest
 
-from filterd.control.protocol import Correct, Target, Train
+from filterd.control.protocol import Correct, Target
 from filterd.control.service import Service
 from filterd.errors import FilterdError
 from filterd.store import browsing, statistics
@@ -16,7 +16,7 @@ from filterd.web.fields import Fields
 from filterd.web.pages import history, lessons, overview
 from filterd.web.pages.words import Vocabulary
 from filterd.web.rendering import render
-from tests.support.mail import message, sample
+from tests.support.mail import message, sample, training
 from tests.support.postgresql import Postgresql
 from tests.support.smtp import wait_until
 from tests.web.history import opened, record, remember
@@ -128,7 +128,7 @@ def test_the_overview_counts_each_period(service):
 
 
 def test_who_taught_what(service):
-    service.ask(Train([("ham", message(f"sorted {each}", "notes")) for each in range(60)]))
+    service.ask(training([("ham", message(f"sorted {each}", "notes")) for each in range(60)]))
     correct(service, message("unwanted", "pills"), "spam", "sales@example.net")
     front = shown(service, lessons.show)
     assert "sales@example.net 1 0 " in front.text

@@ -68,10 +68,7 @@ def _undo(engine: Engine, delivery_id: str) -> None:
     """Unlike `filterd forget`, this leaves what users taught, and the message's category."""
     message, _ = engine.journal.find(delivery_id)
     with engine.teaching() as teacher:
-        taught = teacher.transaction.lessons_about(message.identity)
-        undone = [
-            teacher.transaction.take_back(each) for each in filter(_is_site_correction, taught)
-        ]
+        undone = teacher.undo_correction(message.identity)
     if undone:
         log.info("correction undone id=%s", delivery_id)
     if not all(undone):
