@@ -35,8 +35,9 @@ import smtplib, sys
 raw = open(sys.argv[2], "rb").read()
 while True:
     with smtplib.SMTP("127.0.0.1", int(sys.argv[1]), "localhost") as client:
-        client.mail("a@example.org"), client.rcpt("b@example.net"), client.docmd("DATA")
-        client.send(raw), client.send(b".\\r\\n"), client.getreply()
+        client.helo(), client.mail("a@example.org"), client.rcpt("b@example.net")
+        client.docmd("DATA"), client.send(raw), client.send(b".\\r\\n")
+        assert client.getreply()[0] == 250
 """
 
 
@@ -101,6 +102,7 @@ def delay(bench: Bench) -> None:
         for name, command in others.items():
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as other:
                 runs[name] = bench.paced(site, lambda: other.poll() is None)
+                assert not other.poll(), f"{name} failed"
                 other.terminate()
     with bench.site(3_000_000, learning={"max_tokens": 500_000}).serve(bench.sink) as site:
         time.sleep(2)
@@ -121,7 +123,7 @@ def vocabulary(bench: Bench) -> None:
         started = time.perf_counter()
         with site.serve(bench.sink):
             ready = time.perf_counter() - started
-            cpu = min(sum(bench.cpu(site).cpu) for _ in range(3))
+            cpu = min(sum(bench.cpu(site).cpu) for _ in range(2))
             rows.append(
                 [f"{tokens:,}", f"{cpu:.2f}", f"{ready:.1f}", f"{_endpoint(site).megabytes():.0f}"]
             )
@@ -133,7 +135,7 @@ def workers(bench: Bench) -> None:
     for number in (1, 2):
         with bench.site().serve(bench.sink, "--workers", number) as site:
             for mode, reuse in {"a connection each": False, "reused": True}.items():
-                run = min((bench.cpu(site, reuse) for _ in range(3)), key=lambda run: sum(run.cpu))
+                run = min((bench.cpu(site, reuse) for _ in range(2)), key=lambda run: sum(run.cpu))
                 split = " / ".join(f"{each / sum(run.cpu[1:]):.0%}" for each in run.cpu[1:])
                 rows.append([number, mode, f"{sum(run.cpu):.2f}", f"{run.rate:,.0f}", split])
     print_table(["Workers", "Connections", "CPU ms", "msg/s", "Split"], rows)
@@ -145,7 +147,7 @@ def categories(bench: Bench) -> None:
         for number in (0, 20):
             if number:
                 site.run("train", "--categories", bench.corpora / "20news/train")
-            rows.append([number, f"{min(sum(bench.cpu(site).cpu) for _ in range(3)):.2f}"])
+            rows.append([number, f"{min(sum(bench.cpu(site).cpu) for _ in range(2)):.2f}"])
     print_table(["Categories", "CPU ms"], rows)
 
 
@@ -175,7 +177,7 @@ def sizes(bench: Bench) -> None:
 def commands(bench: Bench) -> None:
     def median(command: list[str]) -> str:
         times = []
-        for number in range(7):
+        for number in range(5):
             started = time.perf_counter()
             subprocess.run(command, input=bench.unseen[number], capture_output=True, check=True)
             times.append(time.perf_counter() - started)

@@ -59,14 +59,13 @@ class _Region(NamedTuple):
                 break
             keys = _keys_of(waiting)
             first, second = self.choices(keys)
-            is_taken = (self.keys[first] != 0) & (self.keys[second] == 0)
-            slots = np.where((first == tried) | is_taken, second, first)
-            evicted = slots_view[slots]
+            slots = np.where(first == tried, second, first)
+            evicted = slots_view.take(slots)
             slots_view[slots] = waiting
-            won = self.keys[slots] == keys
-            waiting = np.where(won, evicted, waiting)
-            homeless = _keys_of(waiting) != 0
-            waiting, tried = waiting[homeless], slots[homeless]
+            won = self.words.take(slots * self.row_words) == keys
+            displaced, lost = won & (_keys_of(evicted) != 0), ~won
+            waiting = np.concatenate([evicted.compress(displaced), waiting.compress(lost)])
+            tried = np.concatenate([slots.compress(displaced), slots.compress(lost)])
         return waiting.view(np.int32).reshape(-1, rows.shape[1])
 
 
@@ -77,7 +76,7 @@ def _keys_of(rows: NDArray[np.void]) -> Keys:
 class CountTable:
     """Read access, from any process or thread."""
 
-    _access = mmap.ACCESS_READ
+    _protection = mmap.PROT_READ
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
@@ -123,13 +122,14 @@ class CountTable:
         )
 
     def _map(self, offset: int, size: int) -> mmap.mmap:
-        return mmap.mmap(self.descriptor, size, offset=offset, access=self._access)
+        flags = mmap.MAP_SHARED | mmap.MAP_POPULATE  # one call in place of a fault for each page
+        return mmap.mmap(self.descriptor, size, flags, self._protection, offset=offset)
 
 
 class WritableCountTable(CountTable):
     """For one thread of one process."""
 
-    _access = mmap.ACCESS_WRITE
+    _protection = mmap.PROT_READ | mmap.PROT_WRITE
 
     def __init__(self) -> None:
         descriptor = os.memfd_create("filterd-counts")

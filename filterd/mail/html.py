@@ -53,7 +53,8 @@ class Page:
 
 def read_html(source: str) -> Page:
     pieces = _MARKUP.split(source, MAX_TAGS)
-    shown, links = [pieces[0]], []
+    shown = [pieces[0]]
+    links: list[str] = []
     hidden: list[str] = []
     into = shown
     sheet: dict[str, css.Style] = {}

@@ -22,4 +22,4 @@ def to_crlf(data: bytes) -> bytes:
 def find_leading_dot(data: bytes) -> int:
     """The offset of the first LF that a dot follows, or -1."""
     codes = np.frombuffer(data, np.uint8)
-    return ((codes[:-1] == _LF) & (codes[1:] == _DOT)).tobytes().find(1)
+    return int(((codes[:-1] == _LF) & (codes[1:] == _DOT)).tobytes().find(1))

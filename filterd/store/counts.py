@@ -81,11 +81,12 @@ def read_all(connection: Connection) -> Iterator[Group]:
     step = 2**58
     for low in range(LOWEST_HASH, -LOWEST_HASH, step):
         in_slice = counts.c.hash.between(low, low + step - 1)
-        listed = select(_listed(counts.c.hash), _listed(signed)).where(in_slice, is_common)
-        hashes, amounts = map(_numbers, connection.execute(listed).one())
+        query = select(_listed(counts.c.hash), _listed(case((is_common, signed), else_=0)))
+        hashes, amounts = map(_numbers, connection.execute(query.where(in_slice)).one())
         for label, chosen in (("ham", amounts < 0), ("spam", amounts > 0)):
             yield Group(SITE, label, hashes[chosen], np.abs(amounts[chosen]))
-    yield from _groups(connection, ~is_common)
+        if not amounts.all():
+            yield from _groups(connection, and_(in_slice, ~is_common))
 
 
 def remove_scope(connection: Connection, scope: str) -> list[Group]:
