@@ -74,16 +74,11 @@ class Service:
                 f"there is no category {label!r}: choose from {', '.join(known)}, or add --new"
             )
         warning = ""
-        with self.engine.database.reading() as connection:
-            if (
-                user
-                and history.is_stranger(connection, user)
-                and not self.engine.journal.is_expecting(user)
-            ):
-                warning = (
-                    f"no recent mail was addressed to {user}: if that is a login, set "
-                    "users.default_domain or users.aliases"
-                )
+        if user and self.engine.journal.is_stranger(user):
+            warning = (
+                f"no recent mail was addressed to {user}: if that is a login, set "
+                "users.default_domain or users.aliases"
+            )
         results = self._each(
             request.targets, lambda teacher, message: teacher.correct(message, label, user)
         )

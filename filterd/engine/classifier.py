@@ -9,6 +9,7 @@ from filterd.bayes.calibration import probability
 from filterd.bayes.learner import HAM, SPAM, Floats
 from filterd.config.settings import Settings
 from filterd.engine.model import Model, Summary, layer_key, pin_key, token_keys
+from filterd.engine.senders import sender_pull
 from filterd.engine.weighing import SpamWeighing, maturity, weigh_categories, weigh_spam
 from filterd.mail.message import read_message
 from filterd.tokens.extract import extract
@@ -57,8 +58,12 @@ class Classifier:
         counts = found[:, :-3]
         site_pin, own_pin, layer = found[:, -3:].T.tolist()
         if user and any(layer):
-            counts = counts + self.model.spam.lookup(token_keys(tokens.hashes, user))
-        weighing = weigh_spam(tokens, counts)
+            shared, personal = counts, self.model.spam.lookup(token_keys(tokens.hashes, user))
+            weighing = weigh_spam(tokens, counts := shared + personal)
+            if (pull := sender_pull(tokens, shared, personal, weighing.evidence)) is not None:
+                weighing.add(pull)
+        else:
+            weighing = weigh_spam(tokens, counts)
         slope, prior = (
             summary.calibration.slope * maturity(summary.lessons),
             summary.calibration.intercept,

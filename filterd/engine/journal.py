@@ -63,9 +63,13 @@ class Journal:
             verdicts = Counter(record.verdict for record in self._unwritten.values())
             return verdicts + Counter(unscored=self._unscored)
 
-    def is_expecting(self, user: str) -> bool:
+    def is_stranger(self, user: str) -> bool:
+        """Whether no recent mail was addressed to them. With no history, nobody can tell."""
         with self._arrival:
-            return any(user in record.recipients.split() for record in self._unwritten.values())
+            if any(user in record.recipients.split() for record in self._unwritten.values()):
+                return False
+        with self._ledger.database.reading() as connection:
+            return self._settings.days > 0 and not history.has_recipient(connection, user)
 
     def find(self, delivery_id: str) -> tuple[Extract, str]:
         """The message, and the user whose verdict it got."""

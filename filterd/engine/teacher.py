@@ -27,9 +27,9 @@ MAX_CATEGORIES = 100
 Taught = Literal["learned", "relearned", "known", "kept", "test"]
 
 _LEAST_CORRECTION = 0.2  # even a correction that the model agrees with teaches a little
-_MOST_FROM_ONE_REPORT = 0.12  # so that it takes several users to overturn a confident verdict
-_PERSONAL_LEAD = 5.0
-_MOST_DOUBLINGS = 6
+_MOST_FROM_ONE_REPORT = 0.15  # so that it takes several users to overturn a confident verdict
+_PERSONAL_LEAD = 3.0
+_MOST_DOUBLINGS = 2  # more would spill over onto unrelated mail
 
 
 class Teacher:

@@ -50,6 +50,11 @@ class SpamWeighing:
     _factors: tuple[float, float, float]  # by region
     _passage: range
     _passage_factor: float
+    _added: NDArray[np.float64] | float = 0.0
+
+    def add(self, by_token: NDArray[np.float64]) -> None:
+        self._added = by_token
+        self.evidence += float(by_token.sum())
 
     def lead(self, label: str) -> float:
         return self.whole if label == "spam" else -self.whole
@@ -59,7 +64,7 @@ class SpamWeighing:
         positions, passage = self._tokens.positions, self._passage
         factors = np.take(self._factors, _REGIONS.take(self._tokens.kinds))
         factors[(positions >= passage.start) & (positions < passage.stop)] += self._passage_factor
-        return np.asarray(factors * self._weights)
+        return np.asarray(factors * self._weights + self._added)
 
 
 def weigh_spam(tokens: Tokens, counts: Floats) -> SpamWeighing:

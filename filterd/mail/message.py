@@ -21,7 +21,10 @@ MAX_TEXT_BYTES = 1024 * 1024  # of one part, before transfer decoding
 MAX_TOTAL_TEXT_BYTES = 3 * MAX_TEXT_BYTES
 MAX_SEARCH_BYTES = 250 * 1024 * 1024  # each level of nesting searches its content again
 
-_FIELDS = re.compile(rb"(?:[!-9;-~]++[ \t]*+:[^\n]*+\n?(?:[ \t][^\n]*+\n?)*)*")
+_FIELD_NAME = rb"[!-9;-~]++[ \t]*+:"
+# Mail that is sent straight from a mailbox file keeps its mbox line, below any headers added since.
+_MBOX_LINE = rb">?From [^:\n][^\n]*+\n(?=%b)" % _FIELD_NAME
+_FIELDS = re.compile(rb"(?:%b[^\n]*+\n?(?:[ \t][^\n]*+\n?)*|(%b))*" % (_FIELD_NAME, _MBOX_LINE))
 _BOUNDARY = re.compile(r';\s*boundary\s*=\s*(?:"([^"]*)"|([^\s;]+))', re.IGNORECASE)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
@@ -109,12 +112,14 @@ class Reader:
         limit = min(end, start + MAX_HEADER_BYTES)
         fields = _FIELDS.match(source, start, limit)
         assert fields is not None
-        stop = fields.end()
+        head, stop = fields[0], fields.end()
+        if fields[1]:
+            head = re.sub(rb"(?m)^" + _MBOX_LINE, b"", head)
         if limit < end and source.find(b"\n", stop, limit) < 0 and stop > start:
             self.message.truncated = True
             blank = source.find(b"\r\n\r\n", stop - 2, end)
-            return fields[0], end if blank < 0 else blank + 4
-        return fields[0], stop + 2 if source.startswith(b"\r\n", stop, end) else stop
+            return head, end if blank < 0 else blank + 4
+        return head, stop + 2 if source.startswith(b"\r\n", stop, end) else stop
 
     def find_parts(self, source: bytes, start: int, end: int, declared: str) -> list[range]:
         """The spans between boundary lines (RFC 2046 section 5.1.1)."""

@@ -80,11 +80,8 @@ def note_recipients(connection: Connection, addresses: set[str], now: float) -> 
     execute_rows(connection, statement, rows)
 
 
-def is_stranger(connection: Connection, address: str) -> bool:
-    """Whether mail has been delivered, but none to this address."""
-    anyone = select(recipients.c.address).limit(1)
-    is_known = connection.scalar(anyone.where(recipients.c.address == address)) is not None
-    return not is_known and connection.scalar(anyone) is not None
+def has_recipient(connection: Connection, address: str) -> bool:
+    return connection.scalar(select(recipients).where(recipients.c.address == address)) is not None
 
 
 def expire_recipients(connection: Connection, before: float) -> None:

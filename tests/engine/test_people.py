@@ -1,6 +1,7 @@
 import pytest
 
 from filterd.config.settings import Users
+from filterd.engine.explaining import explain
 from filterd.engine.users import Directory
 from tests.support.mail import TOPICS, message, sample
 
@@ -20,6 +21,23 @@ def test_two_users_each_get_their_own_verdict_on_the_next_issue(trained, order):
         user = f"{label}@example.net"
         assert trained.score(newsletter(2), user).verdict == label
         assert [trained.score(sample(each, 99), user).verdict for each in order] == list(order)
+
+
+def test_a_correction_follows_a_sender_to_new_words_but_not_to_a_forger(trained):
+    def mail(topic, seed, host):
+        route = " ".join(f"{host}{hop}" for hop in range(20))
+        raw = sample(topic, seed).replace(b"sender@example.org", b"Shop <offers@shop.example>")
+        return f"Received: from {route}\r\n".encode() + raw
+
+    user = "user@example.net"
+    trained.correct("ham", mail("garden", 1, "real"), user)
+    assert trained.score(mail("spam", 2, "real"), user).verdict == "ham"
+    assert trained.score(mail("spam", 2, "forged"), user).verdict == "spam"
+    found = explain(trained.engine.classifier, trained.read(mail("spam", 2, "real")), user)
+    assert found.clues[0].token.startswith("from:")
+    assert sum(clue.weight for clue in found.clues) + found.prior == pytest.approx(
+        found.score, abs=1e-4
+    )
 
 
 def test_a_new_user_starts_with_the_sites_model(trained):

@@ -141,6 +141,7 @@ ORIGINAL = b"Received: from far.example.com by mx.example.net; today\r\n" + mess
         + ORIGINAL,
         b"X-Spam-Flag: NO\r\nNewsgroups: a.b\r\nFollowup-To: a.b\r\nXref: a\r\nPath: a\r\n"
         + ORIGINAL,
+        b"X-Filterd-ID: 1\r\nFrom sender@example.org  Thu Aug 22 17:45:54 2002\r\n" + ORIGINAL,
         ORIGINAL.replace(b"Subject: ", b"Subject: [SPAM] "),
     ],
 )
