@@ -21,7 +21,11 @@ def identify(sender: str, subject: str, message: Message) -> bytes:
     end = len(source) - len(tail) + len(tail.rstrip())
     while start < end:
         stop = source.find(b"\n", start + _STEP, end) + 1 or end
-        lines = source[start:stop]
-        digest.update(_MBOX_QUOTING.sub(b"", lines) if _QUOTED.search(lines) else lines)
+        lines = memoryview(source)[start:stop]
+        # Encoded attachments have no `>`, and are hashed with no copy and no hold on the GIL.
+        is_quoted = (first := source.find(b">", start, stop)) >= 0 and _QUOTED.search(
+            source, first, stop
+        )
+        digest.update(_MBOX_QUOTING.sub(b"", lines) if is_quoted else lines)
         start = stop
     return digest.digest()[:16]

@@ -38,7 +38,7 @@ class Courier:
         self._filter = filter
         self._hostname = hostname
         # One thread, so that only one large message is in memory at a time.
-        self._thread = ThreadPoolExecutor(1, "filterd-large", give_way_to_mail)
+        self._thread = ThreadPoolExecutor(1, "filterd-large")
 
     async def deliver(
         self, transaction: Transaction, upload: Upload, is_first_hop: bool
