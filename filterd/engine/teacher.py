@@ -13,7 +13,13 @@ from filterd.config.settings import Learning
 from filterd.engine.classifier import category_scores
 from filterd.engine.model import token_keys
 from filterd.engine.transaction import Transaction
-from filterd.engine.weighing import CATEGORY_LEARNER, SPAM_LEARNER, maturity, weigh_spam
+from filterd.engine.weighing import (
+    CATEGORY_LEARNER,
+    SPAM_LEARNER,
+    maturity,
+    weigh_spam,
+    worth_sorting_by,
+)
 from filterd.errors import FilterdError
 from filterd.labels import SPAM_LABELS, check_category, is_category
 from filterd.store import counts, history, lessons, traffic
@@ -117,7 +123,8 @@ class Teacher:
                 self.transaction.take_back(each)
         tokens = tokens or tokenise(message.words)
         if is_category(label):
-            self.record(message, tokens, label, source, self._category_surprise(tokens, label))
+            surprise = self._category_surprise(tokens, label)
+            self.record(message, tokens, label, source, surprise, only=worth_sorting_by(tokens))
         elif source == "train":
             self._train_spam(message, tokens, label)
         else:

@@ -4,6 +4,8 @@ Lessons are summed before they reach SQL, which is what makes bulk training fast
 """
 
 from collections import defaultdict
+from operator import itemgetter
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -104,8 +106,9 @@ class Transaction:
         for lesson, tokens in self._uncounted:
             for scope, weight in _weights(lesson) if len(tokens.hashes) else ():
                 taught[scope, lesson.label].append((lesson.id, weight, tokens))
-        for (scope, label), group in taught.items():
-            counts.add(self._connection, _summed(scope, label, group))
+        rows = [row for key, group in taught.items() for row in _summed(*key, group)]
+        rows.sort(key=itemgetter(0))  # by hash, so that each page of the table is visited once
+        counts.add(self._connection, rows)
         self._uncounted.clear()
 
     def finish(self) -> bool:
@@ -164,9 +167,7 @@ def _weights(lesson: Lesson) -> list[tuple[str, int]]:
     return [(scope, weight) for scope, weight in both if weight]
 
 
-def _summed(
-    scope: str, label: str, taught: list[tuple[int, int, Tokens]]
-) -> list[tuple[object, ...]]:
+def _summed(scope: str, label: str, taught: list[tuple[int, int, Tokens]]) -> list[tuple[Any, ...]]:
     """One row of `counts` for each token of these lessons."""
     numbers, weights, tokens = zip(*taught, strict=True)
     sizes = [len(each.hashes) for each in tokens]

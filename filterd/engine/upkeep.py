@@ -23,8 +23,9 @@ _TRAFFIC_DAYS = 400
 
 def prune(transaction: Transaction, settings: Learning) -> bool:
     """Drop the rarest, stalest tokens of the next stretch of the vocabulary."""
-    excess = transaction.model.size - settings.max_tokens
-    if excess <= 0:
+    # Categories have a cap of their own, so that they never cost the spam filter a token.
+    is_full = [transaction.model.table(each).size > settings.max_tokens for each in (False, True)]
+    if not any(is_full):
         return False
     transaction.write_counts()
     start = transaction.counters[counters.PRUNED_THROUGH] * 2**32 + counts.LOWEST_HASH
@@ -38,7 +39,8 @@ def prune(transaction: Transaction, settings: Learning) -> bool:
     # A token goes for all its labels at once, or what was left of it would mislead.
     tokens: dict[tuple[int, str, bool], list[counts.Row]] = defaultdict(list)
     for row in rows:
-        tokens[row.hash, row.scope, is_category(row.label)].append(row)
+        if is_full[is_category(row.label)]:
+            tokens[row.hash, row.scope, is_category(row.label)].append(row)
     newest = transaction.counters[counters.LAST_LESSON]
     oldest = min((row.last_lesson for row in rows), default=0)
 

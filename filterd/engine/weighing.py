@@ -22,6 +22,7 @@ _PASSAGE_BONUS = 0.15
 _PASSAGE_SLACK = 300  # tokens; keeps a short passage from counting as a whole message
 _PLAINLY_SPAM = 0.7
 _MOST_PADDING_IGNORED = 0.7
+_CATEGORY_PAIRS = 60
 _NOTHING = 1e-6  # sums of weights carry rounding error
 _HEADER, _BODY, _ASIDE = range(3)
 
@@ -113,6 +114,12 @@ def weigh_spam(tokens: Tokens, counts: Floats) -> SpamWeighing:
         range(before + 1, last + 1),
         kept * passage_bonus + blend * core_scale,
     )
+
+
+def worth_sorting_by(tokens: Tokens) -> NDArray[np.bool_]:
+    """Pairs from deep in the text would double the categories' vocabulary for nothing."""
+    is_early = tokens.positions < tokens.body.start + _CATEGORY_PAIRS
+    return np.asarray(is_early | (tokens.kinds // FIELD_LIMIT != PAIR))
 
 
 def weigh_categories(tokens: Tokens, counts: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from filterd.store.files import create_private
 
 _PRAGMAS = {
     "write": """PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
-        PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -8000""",
+        PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -16000""",
     "read": "PRAGMA query_only = ON",
     "peek": "",
     "draft": "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
