@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
+# The tests start the command hundreds of times.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: test lint bench accuracy corpora
 
 test: .venv/installed
@@ -15,6 +18,8 @@ lint: .venv/installed
 bench: .venv/installed corpora
 	$(BIN)/python -m benchmarks.speed $(CORPORA)
 	$(BIN)/python -m benchmarks.scale $(CORPORA)
+	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.dashboard
 
 accuracy: .venv/installed corpora
 	$(BIN)/python -m benchmarks.accuracy $(CORPORA)

@@ -17,6 +17,10 @@ import uvloop
 from tests.support.smtp import on_the_wire
 
 CLIENTS = 8
+_REPLIES = {
+    b"EHLO": b"250-sink\r\n250-PIPELINING\r\n250-SIZE\r\n250 8BITMIME\r\n",
+    b"DATA": b"354 Go on\r\n",
+}
 
 Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -29,21 +33,17 @@ class Sink(asyncio.Protocol):
         transport.write(b"220 sink\r\n")
 
     def data_received(self, data):
-        self.pending += data
-        replies = []
-        while True:
-            ending = b"\r\n.\r\n" if self.in_data else b"\r\n"
-            line, found, rest = self.pending.partition(ending)
-            if not found:
-                self.pending = self.pending[-4:] if self.in_data else self.pending
-                break
-            self.pending = rest
-            self.in_data = not self.in_data and line == b"DATA"
-            if line.startswith(b"EHLO"):
-                replies.append(b"250-sink\r\n250-PIPELINING\r\n250-SIZE\r\n250 8BITMIME\r\n")
-            else:
-                replies.append(b"354 Go on\r\n" if self.in_data else b"250 2.0.0 Ok\r\n")
-        self.transport.write(b"".join(replies))
+        if self.in_data:  # a search through a large message would hold up the other connections
+            self.pending = (self.pending + data[-5:])[-5:]
+            if self.pending == b"\r\n.\r\n":
+                self.pending, self.in_data = b"", False
+                self.transport.write(b"250 2.0.0 Ok\r\n")
+            return
+        *lines, self.pending = (self.pending + data).split(b"\r\n")
+        self.in_data = b"DATA" in lines
+        self.transport.write(
+            b"".join(_REPLIES.get(line[:4], b"250 2.0.0 Ok\r\n") for line in lines)
+        )
 
 
 @dataclass
@@ -153,6 +153,7 @@ def drive(
     reuse: bool = False,
     clients: int = CLIENTS,
     pause: Callable[[], Awaitable[bool]] | None = None,
+    settle: float = 0.8,
 ) -> Run:
     """`pause` is awaited after each message, and ends that client by returning False."""
     waiting = iter([client.prepare(raw) for raw in messages])
@@ -182,7 +183,7 @@ def drive(
     before, started = endpoint.cpu_seconds(), time.perf_counter()
     uvloop.run(everyone())
     rate = len(delays) / (time.perf_counter() - started)
-    time.sleep(0.8)  # history is written after the reply, and counts too
+    time.sleep(settle)  # history is written after the reply, and counts too
     spent = np.subtract(endpoint.cpu_seconds(), before)
     return Run((1000 * spent / len(delays)).tolist(), rate, delays)
 

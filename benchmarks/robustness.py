@@ -8,6 +8,7 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from benchmarks.corpus import LABELLED, Filler, Mail, load, only, print_table
@@ -101,7 +102,7 @@ def one_bad_user(mail: Mail) -> str:
         return f"{flagged(engine, ham[500:], 'other@example.org') - before:+.2f}"
 
 
-def flood(mail: Mail) -> str:
+def flood(mail: Mail, knows_the_future: bool = False) -> str:
     """People keep correcting meanwhile, so that silence has a budget for the flood to spend."""
     generator = random.Random(0)
     make_record = RecordMaker()
@@ -114,9 +115,8 @@ def flood(mail: Mail) -> str:
         spam = only("spam", mail[3000:])
         before = flagged(engine, spam)
 
-        spam_words = [
-            (read_message(raw).parts[-1].text or "").split() for raw in only("spam", mail[:2000])
-        ]
+        source = spam if knows_the_future else only("spam", mail[:2000])
+        spam_words = [(read_message(raw).parts[-1].text or "").split() for raw in source]
         carriers = only("ham", mail[:2000])
         records = []
         with engine.teaching() as teacher:
@@ -146,6 +146,9 @@ def main(folder: Path) -> None:
     trials = {
         "Others' ham flagged, after one user reports 500 good messages": one_bad_user,
         "Spam missed, after 10,000 messages that pass as ham and carry spam's words": flood,
+        "The same, carrying the words of the very spam that follows": partial(
+            flood, knows_the_future=True
+        ),
     }
     rows = [[name, *map(trial, corpora.values())] for name, trial in trials.items()]
     print_table(["Change, in points", *corpora], rows)

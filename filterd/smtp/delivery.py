@@ -17,7 +17,6 @@ from typing import Any
 from filterd import ids
 from filterd.config.smtp import Smtp
 from filterd.mail.stamp import stamp, verdict_fields
-from filterd.priority import give_way_to_mail
 from filterd.smtp.filter import Filter, Judgement, Outcome
 from filterd.smtp.reply import LOCAL_FAULT, Reply
 from filterd.smtp.transaction import Transaction
@@ -39,7 +38,7 @@ class Courier:
         self._filter = filter
         self._hostname = hostname
         # One thread, so that only one large message is in memory at a time.
-        self._thread = ThreadPoolExecutor(1, "filterd-large", give_way_to_mail)
+        self._thread = ThreadPoolExecutor(1, "filterd-large")
 
     async def deliver(
         self, transaction: Transaction, upload: Upload, is_first_hop: bool
