@@ -20,7 +20,7 @@ from filterd.tokens.hashing import tokenise
 _LEANING = {"ham": 1.0, "spam": 0.55}  # wrongly assuming spam costs more
 _SHARE_OF_A_LESSON = 0.75
 _BUDGET_PER_CORRECTION = 30.0
-_MESSAGES_PER_CORRECTION = 250  # past this, mistakes are going unnoticed
+_MESSAGES_PER_CORRECTION = 130  # past this, mistakes are going unnoticed
 _SPAMMIEST_PASSAGE_IN_HAM = 10.0
 _LEAST_INFLUENCE = 0.01
 _BUDGET_DAYS = 14
@@ -41,7 +41,7 @@ def learn_from_silence(teacher: Teacher) -> bool:
         transaction.sql, since
     )
     messages = max(1, sum(traffic.by_verdict(transaction.sql, since).values()))
-    share = _SHARE_OF_A_LESSON * min(1.0, _MESSAGES_PER_CORRECTION * corrections / messages) ** 2
+    share = _SHARE_OF_A_LESSON * min(1.0, _MESSAGES_PER_CORRECTION * corrections / messages) ** 4
     for delivery in due:
         if budget < share or share < _LEAST_INFLUENCE:
             transaction.counters[counters.SILENCE_THROUGH] = int(end * 1000)
