@@ -119,7 +119,8 @@ def test_upkeep_does_the_same_as_on_sqlite(url, tmp_path):
             service.notify(USER, "it had no attachment")
             engine.tidy()
             status = service.ask(Status())
-            assert status.tokens <= 1000 and status.lessons_by_source["silence"] and status.notices
+            assert status.tokens <= 2 * 1000  # categories have a cap of their own
+            assert status.lessons_by_source["silence"] and status.notices
             assert status.history_bytes == sum(each.size for each in records[1:])
             undone = service.ask(Forget([Target(message=sample("ham", 0))]))
             assert undone.results[0].outcome == "sealed"
