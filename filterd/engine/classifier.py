@@ -17,7 +17,7 @@ from filterd.tokens.fields import Extract
 from filterd.tokens.hashing import Tokens, tokenise
 from filterd.verdict import Kind, Verdict
 
-_CATEGORY_SLOPE = 1.5
+_CATEGORY_SLOPE = 7.0  # makes the probability about the share of such answers that are right
 
 
 @dataclass(slots=True)
