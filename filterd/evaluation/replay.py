@@ -14,7 +14,7 @@ from filterd.engine import upkeep
 from filterd.engine.core import Engine
 from filterd.engine.journal import write_history
 from filterd.engine.model import WritableModel
-from filterd.engine.records import RecordMaker
+from filterd.engine.records import Record, RecordMaker
 from filterd.engine.silence import learn_from_silence
 from filterd.engine.teacher import Teacher
 from filterd.store.history import DAY
@@ -26,6 +26,7 @@ NOISE_PERIOD = 33
 
 _USER = "reader@example.org"
 _BATCH = 500
+_HISTORY_BATCH = 10  # the daemon, too, writes history and tidies up a few messages at a time
 
 Labelled = Iterable[tuple[str, bytes]]
 
@@ -51,6 +52,7 @@ def replay(
     probabilities: list[float] = []
     seconds_apart = max(settings.learning.silence_days, 0.1) * DAY / MESSAGES_IN_THE_WAIT
     make_record = RecordMaker()
+    records: list[Record] = []
     mistakes = 0
     with scratch_engine(settings) as engine:
         for teacher, label, raw in _in_batches(engine, mail):
@@ -66,14 +68,18 @@ def replay(
             elif feedback != "corrections" or position < FIRST_LABELS:
                 teacher.train(message, label, tokens)
             else:
-                record = make_record(ids.new_id(teacher.now), message, verdict, _USER, [_USER])
-                write_history(teacher.transaction.sql, [record], teacher.now)
+                records.append(
+                    make_record(ids.new_id(teacher.now), message, verdict, _USER, [_USER])
+                )
                 if (verdict.probability > 0.5) != (label == "spam"):
                     mistakes += 1
                     if int(mistakes * correcting) > int((mistakes - 1) * correcting):
                         teacher.correct(message, label, _USER)
-                if settings.learning.learn_from_silence:
-                    learn_from_silence(teacher)
+                if len(records) == _HISTORY_BATCH:
+                    write_history(teacher.transaction.sql, records, teacher.now)
+                    records.clear()
+                    if settings.learning.learn_from_silence:
+                        learn_from_silence(teacher)
     return probabilities
 
 
