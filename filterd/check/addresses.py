@@ -24,11 +24,12 @@ def check_listeners(settings: Smtp, account: Account, is_running: bool) -> Itera
 
 def check_policy(settings: Smtp) -> Iterator[Finding]:
     addresses = {address for each in settings.listeners() for address in _resolve(each)}
-    is_local = all(parse_address(address).is_loopback for address in addresses)
-    if Policy(settings).is_stated:
+    public = [address for address in addresses if not parse_address(address).is_loopback]
+    policy = Policy(settings)
+    if policy.is_stated:
         keys = [key for key in ("domains", "trusted_clients") if getattr(settings, key)]
         yield policy_topic.ok(f"limited by {' and '.join(keys) or 'the next hop'}")
-    elif is_local and not settings.proxy_peers and not settings.xclient_peers:
+    elif not policy.open_doors(public):
         yield policy_topic.ok("only this host can connect")
     else:
         yield policy_topic.failure(

@@ -46,10 +46,9 @@ class Classifier:
         tokens = tokens or tokenise(message.words)
         summary = self.model.summary
         spam = self.assess(message, tokens, user, summary)
-        if len(summary.lessons) >= 4:
-            category, certainty = self.categorise(message, tokens, summary)
-            if certainty >= self._thresholds.category_threshold:
-                return Verdict(spam.verdict, spam.probability, category, certainty)
+        category, certainty = self.categorise(message, tokens, summary)
+        if certainty >= self._thresholds.category_threshold:
+            return Verdict(spam.verdict, spam.probability, category, certainty)
         return Verdict(spam.verdict, spam.probability)
 
     def assess(self, message: Extract, tokens: Tokens, user: str, summary: Summary) -> Assessment:

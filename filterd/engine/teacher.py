@@ -61,7 +61,7 @@ class Teacher:
         return [
             self.transaction.take_back(each)
             for each in self.transaction.lessons_about(identity)
-            if each.source == "correction" and not each.teacher and not is_category(each.label)
+            if each.is_site_correction
         ]
 
     def forget_user(self, user: str) -> list[bool]:

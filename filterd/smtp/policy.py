@@ -33,7 +33,14 @@ class Policy:
         self._domains = {domain.lower() for domain in settings.domains}
         self._parent_domains = tuple(each for each in self._domains if each.startswith("."))
         self._next_hop_decides = settings.forward_client in ("xclient", "proxy")
+        self._peer_settings = [
+            key for key in ("proxy_peers", "xclient_peers") if getattr(settings, key)
+        ]
         self.is_stated = bool(self._domains or settings.trusted_clients or self._next_hop_decides)
+
+    def open_doors(self, public_listeners: Iterable[str]) -> list[str]:
+        """The listeners and settings that would make an open relay."""
+        return [] if self.is_stated else [*public_listeners, *self._peer_settings]
 
     def trusts(self, client: Client) -> bool:
         """Whether this is one of the site's own mail servers."""

@@ -48,9 +48,8 @@ def describe(listener: socket.socket) -> str:
 
 
 def _require_policy(settings: Smtp, listeners: list[socket.socket]) -> None:
-    doors = [describe(listener) for listener in listeners if not is_local(listener)]
-    doors += [key for key in ("proxy_peers", "xclient_peers") if getattr(settings, key)]
-    if doors and not Policy(settings).is_stated:
+    public = [describe(listener) for listener in listeners if not is_local(listener)]
+    if doors := Policy(settings).open_doors(public):
         raise ConfigError(
             f"{doors[0]} lets other hosts in, which would make an open relay: in [smtp], set"
             ' domains, trusted_clients, or forward_client = "xclient" or "proxy"'

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, or_, select
 
+from filterd.labels import SPAM_LABELS
 from filterd.store.database import upsert
 from filterd.store.schema import labels, lesson_tokens, lessons
 
@@ -27,6 +28,11 @@ class Lesson(NamedTuple):
     tokeniser: int
     sender: str
     subject: str
+
+    @property
+    def is_site_correction(self) -> bool:
+        """As spam or ham, and for everyone."""
+        return self.source == "correction" and not self.teacher and self.label in SPAM_LABELS
 
 
 _INSERT, _INSERT_TOKENS = insert(lessons), insert(lesson_tokens)
@@ -110,7 +116,7 @@ def count_influential_corrections(connection: Connection, since: float) -> int:
         _is_correction,
         lessons.c.taught_at > since,
         lessons.c.influence > 0,
-        lessons.c.label.in_(["ham", "spam"]),
+        lessons.c.label.in_(SPAM_LABELS),
     )
     return connection.scalar(query) or 0
 

@@ -11,7 +11,6 @@ from filterd.engine.journal import UnknownId
 from filterd.errors import FilterdError
 from filterd.labels import SPAM_LABELS
 from filterd.store import history, lessons
-from filterd.store.lessons import Lesson
 from filterd.web.fields import Fields
 from filterd.web.rendering import Page
 
@@ -34,7 +33,7 @@ def show(service: Service, fields: Fields) -> Page:
         delivery=delivery,
         explanation=explanation,
         lessons=taught,
-        corrected_as=next((each.label for each in taught if _is_site_correction(each)), ""),
+        corrected_as=next((each.label for each in taught if each.is_site_correction), ""),
     )
 
 
@@ -73,7 +72,3 @@ def _undo(engine: Engine, delivery_id: str) -> None:
         log.info("correction undone id=%s", delivery_id)
     if not all(undone):
         raise FilterdError("the correction is gone, but it was sealed, so its counts stay")
-
-
-def _is_site_correction(lesson: Lesson) -> bool:
-    return lesson.source == "correction" and not lesson.teacher and lesson.label in SPAM_LABELS
